@@ -31,7 +31,7 @@ func parseCron(words []string, dialect Dialect) (*calendar, error) {
 		return fields.parse(Quartz)
 	}
 
-	// Six fields are Spring's or Quartz's, and only weekday numbers can tell the two apart.
+	// Six fields are Spring's or Quartz's, which differ in meaning only in their weekday numbers.
 	c, err := fields.parse(Spring)
 	quartzOnly := errors.Is(err, errQuartzOnly)
 	if (err == nil || quartzOnly) && numbersWeekdays(fields.weekday) {

@@ -60,6 +60,9 @@ func (m month) layout() (day, monthShape) {
 	return day(first.Unix() / secondsPerDay), monthShape{monthLength(m.year(), m.number()), int(first.Weekday())}
 }
 
+// One year of each kind, for questions about months in general.
+const leapYear, commonYear = 2000, 2001
+
 func monthLength(year, number int) int {
 	if number == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
 		return 29

@@ -172,11 +172,10 @@ func (r *dayRule) byWeekday(m monthShape) set {
 // occursIn reports whether the rule fires in one of the months, in some year.
 // Every month starts on every weekday sooner or later, as does a leap February.
 func (r *dayRule) occursIn(months set) bool {
-	const leapYear = 2000
 	for number := range months.all() {
 		for weekday := range 7 {
 			if r.datesIn(monthShape{monthLength(leapYear, number), weekday}) != 0 ||
-				r.datesIn(monthShape{monthLength(leapYear+1, number), weekday}) != 0 {
+				r.datesIn(monthShape{monthLength(commonYear, number), weekday}) != 0 {
 				return true
 			}
 		}

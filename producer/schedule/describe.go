@@ -29,12 +29,20 @@ func (c *calendar) describe() string {
 		text = "every day " + text
 	}
 	if c.years != nil {
-		text += " in " + numberList(c.years.values(), strconv.Itoa)
+		text += c.years.describe()
 	}
 	if len(c.also) > 0 {
 		text += ", and also on " + c.also.describe()
 	}
 	return text
+}
+
+func (ys *years) describe() string {
+	values := ys.values()
+	if len(values) > 2 {
+		return " in the years " + numberList(values, strconv.Itoa)
+	}
+	return " in " + numberList(values, strconv.Itoa)
 }
 
 func (ds dates) describe() string {

@@ -16,7 +16,7 @@ func (r *dayRule) describe(months set) string {
 	case anyDate:
 		return r.describeWeekdays(months)
 	case r.either:
-		return r.describeDates(months) + " and also " + r.describeWeekdays(months)
+		return r.describeDates(months) + ", and also " + r.describeWeekdays(months)
 	}
 	choices := mapped(weekOrder(r.weekdays), weekdayName)
 	if len(choices) > 0 {
@@ -60,9 +60,12 @@ func dayFromEnd(back int) string {
 
 func (r *dayRule) describeWeekdays(months set) string {
 	var items []string
-	if r.weekdays != 0 {
+	switch weekdays := weekOrder(r.weekdays); {
+	case isRange(weekdays):
+		items = append(items, "on "+numberList(weekdays, weekdayName)+inMonths(months))
+	case len(weekdays) > 0:
 		plural := func(weekday int) string { return weekdayName(weekday) + "s" }
-		items = append(items, "on "+numberList(weekOrder(r.weekdays), plural)+inMonths(months))
+		items = append(items, "on "+join(mapped(weekdays, plural), "and")+inMonths(months))
 	}
 	if nth := r.nthWeekdays(); len(nth) > 0 {
 		items = append(items, "on "+join(nth, "and")+ofMonths(months, r.byWeekday))
@@ -85,15 +88,16 @@ func (r *dayRule) nthWeekdays() []string {
 	return items
 }
 
-// weekOrder lists weekdays with Sunday last, as 7, unless it starts a stretch
-// that does not come from Saturday: "Saturday and Sunday", "Sunday to Thursday".
+// weekOrder lists weekdays from Monday, or from the start of their stretch if
+// they make just one, as in Friday to Monday. Numbers past 6 are in the next week.
 func weekOrder(weekdays set) []int {
-	const sunday, saturday = 0, 6
-	if weekdays.has(sunday) && weekdays.has(saturday) {
-		weekdays = weekdays.from(1)
-		weekdays.add(7)
+	weekFrom := func(start int) []int { return (weekdays | weekdays<<7).from(start).below(start + 7).values() }
+	for start := range weekdays.all() {
+		if week := weekFrom(start); commonStep(week) == 1 {
+			return week
+		}
 	}
-	return weekdays.values()
+	return weekFrom(1)
 }
 
 func weekdayName(weekday int) string { return weekdayNames[weekday%7] }
@@ -105,27 +109,35 @@ func inMonths(months set) string {
 	switch {
 	case months == allMonths:
 		return ""
-	case isMonthRange(months):
+	case isRange(months.values()):
 		return " from " + numberList(months.values(), monthName)
 	}
 	return " in " + join(mapped(months.values(), monthName), "and")
 }
 
 // ofMonths writes " of June and July" or " of every month", and says so if the
-// selected days are missing from some months.
+// selected days are missing from some of the months.
 func ofMonths(months set, selected func(monthShape) set) string {
-	if months != allMonths && !isMonthRange(months) {
-		return " of " + join(mapped(months.values(), monthName), "and")
+	text, caveat := " of every month"+inMonths(months), " that has one"
+	if !isRange(months.values()) {
+		text, caveat = " of "+join(mapped(months.values(), monthName), "and"), " (where there is one)"
 	}
-	const commonYear = 2001
+	if months.len() > 1 && sometimesMissing(months, selected) {
+		return text + caveat
+	}
+	return text
+}
+
+func sometimesMissing(months set, selected func(monthShape) set) bool {
 	for number := range months.all() {
 		for weekday := range 7 {
 			if selected(monthShape{monthLength(commonYear, number), weekday}) == 0 {
-				return " of every month" + inMonths(months) + " that has one"
+				return true
 			}
 		}
 	}
-	return " of every month" + inMonths(months)
+	return false
 }
 
-func isMonthRange(months set) bool { return months.len() >= 3 && commonStep(months.values()) == 1 }
+// isRange reports whether values read best as "first to last".
+func isRange(values []int) bool { return len(values) >= 3 && commonStep(values) == 1 }

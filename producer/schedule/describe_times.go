@@ -8,34 +8,49 @@ import (
 // describe puts the times into words, and reports whether it lists them one by
 // one, as in "at 09:00 and 17:00".
 func (t timesOfDay) describe() (text string, listed bool) {
-	clocks := make([]int, t.len())
+	perHour := t.len() / t.hours.len()
+	firstHour := t.earliest(perHour)
+	start, end := firstHour[0]%3600, firstHour[perHour-1]%3600
+	hours := t.hours.values()
+	// A steady pace holds across the turn of the hour too, which "*/7" does not.
+	pace := 3600 / perHour
+	steady := perHour == 1 || commonStep(firstHour)*perHour == 3600
+	window := func(hours []int) string {
+		return "from " + t.format(hours[0]*3600+start) + " to " + t.format(hours[len(hours)-1]*3600+end)
+	}
+
+	switch {
+	case t.len() <= 4:
+		return t.list(), true
+	case steady && len(hours) == 24:
+		return everySeconds(pace) + describePhase(start, pace), false
+	case perHour == 1 && commonStep(hours) > 0:
+		return every(commonStep(hours), "hour") + " " + window(hours), false
+	case len(hours) == 1 && commonStep(firstHour) > 0:
+		return everySeconds(commonStep(firstHour)) + " " + window(hours), false
+	case steady && len(runs(hours)) == 1:
+		return everySeconds(pace) + " " + window(hours), false
+	case t.len() <= 8 || perHour == 1:
+		return t.list(), true
+	case steady && len(runs(hours)) <= 3:
+		return everySeconds(pace) + " " + join(mapped(runs(hours), window), "and"), false
+	case steady && start == 0:
+		return everySeconds(pace) + " during " + describeField(t.hours, hourField), false
+	}
+	return t.describeFields(), false
+}
+
+// earliest returns the first n of the times.
+func (t timesOfDay) earliest(n int) []int {
+	clocks := make([]int, n)
 	for i := range clocks {
 		clocks[i] = t.nth(i)
 	}
-	perHour := len(clocks) / t.hours.len()
-	// A pace within the hour holds across hours only if it also spans the turn of the hour.
-	pace := 3600 / perHour
-	steady := perHour == 1 || commonStep(clocks[:perHour])*perHour == 3600
-	hourRuns := runs(t.hours.values())
+	return clocks
+}
 
-	switch step := commonStep(clocks); {
-	case len(clocks) <= 4:
-	case steady && t.hours.len() == 24:
-		return everySeconds(pace) + describePhase(clocks[0], pace), false
-	case step > 0 && (step%60 == 0 || step < 60):
-		return everySeconds(step) + " " + t.fromTo(clocks[0], clocks[len(clocks)-1]), false
-	case len(clocks) <= 8 || perHour == 1:
-	case steady && len(hourRuns) <= 3:
-		windows := mapped(hourRuns, func(hours []int) string {
-			return t.fromTo(hours[0]*3600+clocks[0]%3600, hours[len(hours)-1]*3600+clocks[perHour-1]%3600)
-		})
-		return everySeconds(pace) + " " + join(windows, "and"), false
-	case steady && clocks[0]%3600 == 0:
-		return everySeconds(pace) + " during " + describeField(t.hours, hourField), false
-	default:
-		return t.describeFields(), false
-	}
-	return "at " + join(mapped(clocks, t.format), "and"), true
+func (t timesOfDay) list() string {
+	return "at " + join(mapped(t.earliest(t.len()), t.format), "and")
 }
 
 // describeFields spells out the fields, for times that keep no steady pace.
@@ -82,10 +97,6 @@ func describePhase(first, pace int) string {
 }
 
 func everySeconds(n int) string { return interval(n).describe() }
-
-func (t timesOfDay) fromTo(first, last int) string {
-	return "from " + t.format(first) + " to " + t.format(last)
-}
 
 func (t timesOfDay) showsSeconds() bool { return t.seconds.last() > 0 }
 

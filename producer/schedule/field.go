@@ -118,7 +118,7 @@ func (f *field) parseRange(term string, dialect Dialect) (r valueRange, err erro
 		return r, nil
 	case term == "L" && f.isWeekday():
 		if dialect != Quartz {
-			return r, fmt.Errorf("L alone means Saturday, and %w: write SAT, or FRIL for the last Friday", errQuartzOnly)
+			return r, fmt.Errorf("a lone L means Saturday, and %w: write SAT, or FRIL for the last Friday", errQuartzOnly)
 		}
 		return valueRange{f.max, f.max, 1}, nil
 	}
@@ -166,8 +166,10 @@ func (f *field) parseValue(text string, dialect Dialect) (int, error) {
 		return 0, fmt.Errorf("a value is missing: want %s", f.allowed)
 	case text == "?":
 		return 0, errors.New("? must stand alone in the day of month or the day of week: write *")
-	case !ok || value < f.min || value > f.max:
+	case !ok:
 		return 0, fmt.Errorf("%q is not allowed: want %s", text, f.allowed)
+	case value < f.min || value > f.max:
+		return 0, fmt.Errorf("%d is out of range: want %s", value, f.allowed)
 	}
 	return value, nil
 }
