@@ -1,0 +1,136 @@
+// Package migrations creates and upgrades tickq's tables. The SQL is embedded,
+// one folder per dialect.
+package migrations
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+)
+
+// Version is the schema version that this build creates and needs.
+const Version = 1
+
+// Dialect names a folder of migrations.
+type Dialect string
+
+// The dialects. MySQL covers MariaDB.
+const (
+	MySQL  Dialect = "mysql"
+	SQLite Dialect = "sqlite"
+)
+
+//go:embed mysql/*.sql sqlite/*.sql
+var files embed.FS
+
+const versionTable = "tickq_migrations"
+
+// goose would create its table and seed it in two steps, and refuses to go on
+// if a crash falls between them. These statements can be repeated instead.
+var createVersionTable = map[Dialect]string{
+	MySQL: `CREATE TABLE IF NOT EXISTS tickq_migrations (
+  id         BIGINT   NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  version_id BIGINT   NOT NULL,
+  is_applied BOOLEAN  NOT NULL,
+  tstamp     DATETIME NULL DEFAULT CURRENT_TIMESTAMP
+) ENGINE=InnoDB`,
+	SQLite: `CREATE TABLE IF NOT EXISTS tickq_migrations (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  version_id INTEGER NOT NULL,
+  is_applied INTEGER NOT NULL,
+  tstamp     TIMESTAMP DEFAULT (datetime('now'))
+)`,
+}
+
+func recordVersion(version int) string {
+	return fmt.Sprintf(`INSERT INTO tickq_migrations (version_id, is_applied)
+SELECT %d, TRUE FROM (SELECT 1) AS one
+WHERE NOT EXISTS (SELECT 1 FROM tickq_migrations WHERE version_id = %[1]d)`, version)
+}
+
+// Up applies the migrations that db lacks. Any number of processes may call it
+// at once, and it finishes what a killed one left half done.
+func Up(ctx context.Context, db *sql.DB, dialect Dialect) error {
+	folder, err := fs.Sub(files, string(dialect))
+	if err != nil {
+		return err
+	}
+	flavour := map[Dialect]goose.Dialect{MySQL: goose.DialectMySQL, SQLite: goose.DialectSQLite3}[dialect]
+	provider, err := goose.NewProvider(flavour, db, folder,
+		goose.WithTableName(versionTable),
+		goose.WithDisableGlobalRegistry(true), // The application may use goose too.
+	)
+	if err != nil {
+		return err
+	}
+	if dialect == MySQL { // On SQLite each migration is one transaction, under the file's lock.
+		unlock, err := lock(ctx, db)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	for _, statement := range []string{createVersionTable[dialect], recordVersion(0)} {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// lock takes a named lock, which ends with its connection if the process dies.
+func lock(ctx context.Context, db *sql.DB) (unlock func(), err error) {
+	const name = `CONCAT('tickq.migrate.', CRC32(DATABASE()))`
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var locked sql.NullBool
+	if err = conn.QueryRowContext(ctx, `SELECT GET_LOCK(`+name+`, 600)`).Scan(&locked); err == nil && !locked.Bool {
+		err = errors.New("another process has been migrating for ten minutes")
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return func() {
+		_, _ = conn.ExecContext(context.WithoutCancel(ctx), `DO RELEASE_LOCK(`+name+`)`)
+		_ = conn.Close()
+	}, nil
+}
+
+// Script returns SQL that does what Up does to a schema at the given version
+// (0 for an empty database), for someone who applies DDL by hand. Running it
+// twice is harmless.
+func Script(dialect Dialect, from int) (string, error) {
+	entries, err := files.ReadDir(string(dialect))
+	if err != nil {
+		return "", err
+	}
+	var script strings.Builder
+	fmt.Fprintf(&script, "%s;\n\n%s;\n", createVersionTable[dialect], recordVersion(0))
+	for _, entry := range entries {
+		number, _, _ := strings.Cut(entry.Name(), "_")
+		version, err := strconv.Atoi(number)
+		if err != nil {
+			return "", err
+		}
+		if version <= from {
+			continue
+		}
+		text, err := files.ReadFile(string(dialect) + "/" + entry.Name())
+		if err != nil {
+			return "", err
+		}
+		_, statements, _ := strings.Cut(string(text), "-- +goose Up\n")
+		fmt.Fprintf(&script, "%s\n%s;\n", statements, recordVersion(version))
+	}
+	return script.String(), nil
+}
