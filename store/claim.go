@@ -1,0 +1,138 @@
+package store
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"time"
+)
+
+// Claim is a worker's right to run one attempt of a tick.
+type Claim struct {
+	TickID int64
+	// Task is the definition in force. It is shared: do not change it.
+	Task *Task
+	// FireTime is the tick's own. PrevFireTime is the scheduled time before it,
+	// run or not, and LastDone that of the newest done tick; either may be zero.
+	FireTime, PrevFireTime, LastDone time.Time
+	Shard, Shards                    int
+	// Attempt counts from 1.
+	Attempt int
+	// Fence is the gate's version.
+	Fence int64
+	Args  json.RawMessage
+	// Kind is the kind of handler that the claim was made for.
+	Kind HandlerKind
+
+	// Asked is this machine's time just before the claim was made. Deadlines
+	// counted from it fall no later than the database's.
+	Asked time.Time
+	// Lease is how long the worker may be silent before the tick is lost.
+	Lease time.Duration
+	// Protected is how long after Asked nobody else will start the task, however
+	// silent the worker is.
+	Protected time.Duration
+	// ReplaceAfter is how long after Asked a newer tick is due to replace this one, if one will be.
+	ReplaceAfter time.Duration
+	// Behind says that another tick is already waiting at the same gate.
+	Behind bool
+	// Batch is shared by claims made together. Their outcomes lock one row, so
+	// storing them in parallel gains nothing.
+	Batch int64
+
+	tick      tick
+	claimedAt instant
+	revision  int64
+	// streak is when the gate last went to this worker by way of ready.
+	streak instant
+	// lingers is set when the handler's database session may outlive the attempt.
+	lingers bool
+}
+
+// claimDue is the claim: one short transaction that locks due entries, closes
+// their gates and records who holds them. It returns the entries that it looked
+// at, some of which it may have ended as stale or left for later.
+func (t *tx) claimDue(w *Claimant, queue string, l lane, from position, limit int) (claims []*Claim, seen []*entry, err error) {
+	if err := t.readClock(); err != nil {
+		return nil, nil, err
+	}
+	mine, args := w.condition()
+	seen, err = selectRows[entry](t, `
+		SELECT run_at, tick_id, gate_id FROM tickq_ready r FORCE INDEX (PRIMARY)
+		WHERE `+mine+` AND queue = ? AND lane = ?
+		  AND run_at BETWEEN ? AND ? AND (run_at > ? OR run_at = ? AND tick_id > ?)
+		ORDER BY run_at, tick_id LIMIT ?
+		FOR UPDATE SKIP LOCKED`,
+		append(args, queue, int(l), from.RunAt, t.clock, from.RunAt, from.RunAt, from.TickID, limit)...)
+	if err != nil || len(seen) == 0 {
+		return nil, nil, err
+	}
+	for _, e := range seen {
+		e.Queue, e.Lane = queue, l
+	}
+
+	candidates, err := t.triage(seen)
+	if err != nil {
+		return nil, nil, err
+	}
+	if candidates, err = t.admitShards(w, candidates); err != nil {
+		return nil, nil, err
+	}
+	row := t.newClaimRow(w)
+	for _, c := range candidates {
+		if claim := t.grant(w, row, c.gate, c.tick); claim != nil {
+			claims = append(claims, claim)
+			t.spentEntries = append(t.spentEntries, c.entry)
+		}
+	}
+	if err := t.flush(); err != nil {
+		return nil, nil, err
+	}
+	return claims, seen, t.insertClaim(row)
+}
+
+func (t *tx) newClaimRow(w *Claimant) *claimRow {
+	return &claimRow{ID: rand.Int64(), NodeID: w.ID, Node: w.Name, ClaimedAt: t.clock, holds: map[int64]*hold{}}
+}
+
+// grant gives a tick to a worker, unless that has just lost the handler.
+func (t *tx) grant(w *Claimant, row *claimRow, g *gate, k *tick) *Claim {
+	task := g.task()
+	handler, ok := w.handler(task.HandlerName())
+	if !ok {
+		return nil
+	}
+	if k.Gated {
+		t.closeGate(g, k, w.IP)
+	}
+
+	h := &hold{claim: row, tickID: k.ID, lease: task.lease()}
+	switch {
+	case handler == Transactional:
+		h.flags = rerunnable | atomic
+	case task.Idempotent:
+		h.flags = rerunnable
+	case k.NextFire < never && k.NextFire > t.clock:
+		// Nobody needs the gate before the next fire time, so losing the
+		// database need not end a long run.
+		h.protected = min(k.NextFire.sub(t.clock), MaxDuration)
+		if task.Timeout > 0 {
+			h.protected = min(h.protected, task.Timeout+KillGrace)
+		}
+	}
+	row.holds[k.ID] = h
+
+	c := &Claim{
+		TickID: k.ID, Task: task, Shard: g.Shard, Shards: k.Shards, Attempt: k.Attempt + 1, Fence: g.Version, Args: task.Args, Kind: handler,
+		FireTime: k.FireTime.time(), PrevFireTime: k.PrevFire.time(), LastDone: g.LastDone.time(),
+		Asked: t.asked, Lease: h.lease, Protected: h.protected, Batch: row.ID,
+		Behind: k.Gated && (g.HasExtras || k.NextFire <= min(t.clock, g.LineEnd)),
+		tick:   *k, claimedAt: t.clock, revision: g.RevisionID, streak: t.clock,
+	}
+	if len(k.Args) > 0 {
+		c.Args = k.Args
+	}
+	if task.Overlap == OverlapReplace && k.Cause == BySchedule && k.NextFire < never {
+		c.ReplaceAfter = min(max(k.NextFire.add(task.Offset()).sub(t.clock), 1), MaxDuration)
+	}
+	return c
+}

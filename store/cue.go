@@ -1,0 +1,151 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+// cue is a durable note to producers that a tick has ended which another task
+// follows, by After, or its own task does, by FixedDelay.
+type cue struct {
+	ID     int64  `db:"id"`
+	Task   string `db:"task"`
+	TickID int64  `db:"tick_id"`
+}
+
+// saveCues leaves the cues for the ticks that have ended in this transaction.
+func (t *tx) saveCues() error {
+	if len(t.endings) > 20 { // Most clusters have no followers, and a long list of names costs more than asking.
+		if some, err := selectValue[bool](t, `SELECT TRUE FROM tickq_tasks WHERE follows > '' LIMIT 1`); err != nil || !some {
+			return err
+		}
+	}
+	followers, err := selectIn[taskRow](t, `SELECT name, follows FROM tickq_tasks FORCE INDEX (by_follows) WHERE follows IN (?)`,
+		project(t.endings, func(e ending) string { return e.gate.Task }))
+	if err != nil {
+		return err
+	}
+	byLeader := groupBy(followers, func(r *taskRow) string { return r.Follows })
+	var cues []*cue
+	for _, e := range t.endings {
+		for _, follower := range byLeader[e.gate.Task] {
+			if e.tick.State == Done || follower.Name == e.gate.Task {
+				cues = append(cues, &cue{Task: follower.Name, TickID: e.tick.ID})
+			}
+		}
+	}
+	return t.insertCues(cues)
+}
+
+func (t *tx) insertCues(cues []*cue) error {
+	t.cued = t.cued || len(cues) > 0
+	return insertRows(t, `INSERT INTO tickq_cues (task, tick_id) VALUES (?)`, cues, func(c *cue) []any { return []any{c.Task, c.TickID} })
+}
+
+// Follow turns a batch of cues into ticks.
+func (s *Store) Follow(ctx context.Context, node int64) (produced Produced, err error) {
+	err = s.transact(ctx, func(t *tx) error {
+		produced = Produced{}
+		cues, err := selectRows[cue](t, `SELECT c.id, c.task, c.tick_id FROM tickq_cues c STRAIGHT_JOIN tickq_tasks t ON t.name = c.task
+			WHERE `+producible+` ORDER BY c.id LIMIT ?`, node, tasksPerPass)
+		if err != nil {
+			return err
+		}
+		tasks, err := t.loadTasks(project(cues, func(c *cue) string { return c.Task }), skipLocked)
+		if err != nil {
+			return err
+		}
+		if tasks, _, err = t.lockGates(filter(tasks, func(r *taskRow) bool { return r.Settled }), skipLocked); err != nil {
+			return err
+		}
+		return t.follow(tasks, cues, &produced)
+	})
+	if err != nil {
+		return Produced{}, fmt.Errorf("produce following ticks: %w", err)
+	}
+	return produced, nil
+}
+
+func (t *tx) follow(tasks []*taskRow, cues []*cue, produced *Produced) error {
+	locked := indexBy(tasks, taskName)
+	cueID := func(c *cue) int64 { return c.ID }
+	// Again under the tasks' locks: another producer may have dealt with some.
+	cues, err := selectIn[cue](t, `SELECT id, task, tick_id FROM tickq_cues WHERE id IN (?)`,
+		project(filter(cues, func(c *cue) bool { return locked[c.Task] != nil }), cueID))
+	if err != nil {
+		return err
+	}
+	if err := t.readClock(); err != nil {
+		return err
+	}
+
+	var orders []*order
+	var gaps []Gap
+	for name, cues := range groupBy(cues, func(c *cue) string { return c.Task }) {
+		r, more := locked[name], []*order(nil)
+		switch {
+		case r.Origin == removed:
+		case r.task().FixedDelay > 0:
+			more, err = t.ordersAfterDelay(r)
+		case r.task().After != "":
+			more, err = t.ordersAfterLeader(r, cues)
+		}
+		if err != nil {
+			return err
+		}
+		for _, o := range more {
+			if r.Follows != r.Name && r.revision.pausedUntil > t.clock {
+				o.refusal = GapPaused
+				gaps = append(gaps, o.gap())
+			} else {
+				orders = append(orders, o)
+			}
+			if !manual(o.fireTime) {
+				r.LastFire = max(r.LastFire, o.fireTime)
+			}
+		}
+	}
+	produced.Tasks = len(tasks)
+	if err := t.deleteIDs("tickq_cues", project(cues, cueID)); err != nil {
+		return err
+	}
+	return t.carryOut(tasks, orders, gaps, produced)
+}
+
+// ordersAfterDelay gives a FixedDelay task its next tick, unless one is unfinished.
+func (t *tx) ordersAfterDelay(r *taskRow) ([]*order, error) {
+	last, err := selectRows[tick](t, `SELECT `+tickColumns+` FROM tickq_ticks WHERE task = ? AND fire_time = ?`, r.Name, r.LastFire)
+	if err != nil {
+		return nil, err
+	}
+	roundUp := func(at instant) instant { return (at + second - 1) / second * second }
+	fire := max(t.clock/second*second, roundUp(r.LastFire+1))
+	for _, k := range last {
+		if k.State == Pending && k.Cause == BySchedule {
+			return nil, nil
+		}
+		fire = max(fire, roundUp(k.FinishedAt.add(r.task().FixedDelay)))
+	}
+	return []*order{{task: r, fireTime: fire, prevFire: r.LastFire, nextFire: never, cause: BySchedule}}, nil
+}
+
+// ordersAfterLeader gives an After task a tick for each cued fire time whose shards are all done.
+func (t *tx) ordersAfterLeader(r *taskRow, cues []*cue) (orders []*order, err error) {
+	done, err := selectIn[tick](t, `SELECT DISTINCT fire_time, prev_fire, next_fire FROM tickq_ticks k
+		WHERE task = ? AND id IN (?) AND NOT EXISTS (
+		  SELECT 1 FROM tickq_ticks sibling WHERE sibling.task = k.task AND sibling.fire_time = k.fire_time AND sibling.state <> 'done')`,
+		project(cues, func(c *cue) int64 { return c.TickID }), r.task().After)
+	slices.SortFunc(done, func(a, b *tick) int { return cmp.Compare(a.FireTime, b.FireTime) })
+	for _, k := range done {
+		o := &order{task: r, fireTime: k.FireTime, prevFire: k.PrevFire, nextFire: k.NextFire, cause: BySchedule}
+		if manual(k.FireTime) {
+			o.cause = ByTrigger
+		} else if k.FireTime < r.LastFire {
+			o.cause = ByBackfill // The leader was replayed, and newer ticks have had their turn.
+		}
+		orders = append(orders, o)
+	}
+	return orders, err
+}

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tickq/tickq/migrations"
+)
+
+// dialect is all that differs between databases. Statements are written for
+// MySQL, and translated where need be.
+type dialect struct {
+	name migrations.Dialect
+	// begin starts a transaction that will write.
+	begin string
+	// now is an expression for the database's clock, as an instant. It is empty
+	// where the database is part of this process and has no clock of its own.
+	now       string
+	translate func(query string) string
+	// pick is an expression that gives each row its own value. ids is sorted.
+	pick func(ids, values []string) string
+	// tuples makes a list of row values fit for IN.
+	tuples func(list string) string
+	// deleteKeys deletes rows by a key of whole numbers, given as a JSON array of
+	// arrays in the first argument. The condition can add to the key.
+	deleteKeys func(table string, key []string, condition string) string
+	// contended reports an error that a second try is likely to cure.
+	contended    func(error) bool
+	missingTable func(error) bool
+}
+
+var mysqlDialect = &dialect{
+	name:      migrations.MySQL,
+	begin:     `START TRANSACTION`,
+	now:       `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))`,
+	translate: func(query string) string { return query },
+	tuples:    func(list string) string { return list },
+	// INTERVAL is a binary search, where CASE would try each id in turn.
+	pick: func(ids, values []string) string {
+		return "ELT(INTERVAL(id, " + strings.Join(ids, ",") + "), " + strings.Join(values, ",") + ")"
+	},
+	// DELETE ... IN scans a small table, and waits for every locked row in it.
+	deleteKeys: func(table string, key []string, condition string) string {
+		var columns, matches []string
+		for i, name := range key {
+			columns = append(columns, fmt.Sprintf("%s BIGINT PATH '$[%d]'", name, i))
+			matches = append(matches, fmt.Sprintf("x.%s = j.%[1]s", name))
+		}
+		return fmt.Sprintf(`DELETE x FROM JSON_TABLE(?, '$[*]' COLUMNS (%s)) j STRAIGHT_JOIN %s x FORCE INDEX (PRIMARY) ON %s AND %s`,
+			strings.Join(columns, ", "), table, strings.Join(matches, " AND "), condition)
+	},
+	contended:    func(err error) bool { return isMySQLError(err, errDeadlock, errLockWaitTimeout, errRecordChanged) },
+	missingTable: func(err error) bool { return isMySQLError(err, errNoSuchTable) },
+}
+
+var sqliteDialect = &dialect{
+	name:      migrations.SQLite,
+	begin:     `BEGIN IMMEDIATE`, // The file's write lock does the work of every row lock.
+	translate: toSQLite,
+	pick:      halve,
+	tuples:    func(list string) string { return "SELECT * FROM (VALUES " + list + ")" }, // A bare list would use no index.
+	deleteKeys: func(table string, key []string, condition string) string {
+		var parts []string
+		for i := range key {
+			parts = append(parts, fmt.Sprintf("value ->> %d", i))
+		}
+		return fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM json_each(?)) AND %s`,
+			table, strings.Join(key, ", "), strings.Join(parts, ", "), condition)
+	},
+	contended:    func(err error) bool { return strings.Contains(err.Error(), "SQLITE_BUSY") },
+	missingTable: func(err error) bool { return strings.Contains(err.Error(), "no such table") },
+}
+
+// halve writes a binary search as nested conditions.
+func halve(ids, values []string) string {
+	if len(ids) == 1 {
+		return values[0]
+	}
+	mid := len(ids) / 2
+	return "IIF(id < " + ids[mid] + ", " + halve(ids[:mid], values[:mid]) + ", " + halve(ids[mid:], values[mid:]) + ")"
+}
+
+var (
+	mysqlOnly = strings.NewReplacer(
+		"FOR UPDATE SKIP LOCKED", "",
+		"FOR UPDATE", "",
+		"FORCE INDEX (PRIMARY)", "",
+		"FORCE INDEX (", "INDEXED BY tickq_(",
+		"STRAIGHT_JOIN", "CROSS JOIN",
+		"ON DUPLICATE KEY UPDATE", "ON CONFLICT DO UPDATE SET",
+		"GREATEST(", "MAX(",
+		"LEAST(", "MIN(",
+		"VALUES(", "excluded.(",
+	)
+	bracketedName = regexp.MustCompile(`(tickq_|excluded\.)\((\w+)\)`)
+)
+
+func toSQLite(query string) string {
+	query = mysqlOnly.Replace(query)
+	if strings.Contains(query, "tickq_(") || strings.Contains(query, "excluded.(") {
+		query = bracketedName.ReplaceAllString(query, "$1$2")
+	}
+	return query
+}
+
+// The server's error numbers.
+const (
+	errDatabaseDenied  = 1044
+	errAccessDenied    = 1045
+	errNoSuchDatabase  = 1049
+	errRecordChanged   = 1020
+	errNoSuchTable     = 1146
+	errLockWaitTimeout = 1205
+	errDeadlock        = 1213
+	errNoSuchThread    = 1094
+	errXAState         = 1399
+)
+
+func isMySQLError(err error, numbers ...uint16) bool {
+	server, ok := errors.AsType[*mysql.MySQLError](err)
+	for _, number := range numbers {
+		if ok && server.Number == number {
+			return true
+		}
+	}
+	return false
+}

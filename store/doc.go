@@ -1,0 +1,25 @@
+// Package store holds every SQL statement and every state change of tickq, and
+// the types that producers, workers and tools share.
+//
+// # The way of a tick
+//
+// A producer inserts the tick into the ledger, tickq_ticks (produce.go). There it
+// waits in line at its task's gate (gate.go, line.go). The first in line gets a
+// row in tickq_ready (ready.go), which a worker locks and deletes while it
+// closes the gate and writes a row in tickq_claims (claim.go). The outcome goes
+// into the ledger, the gate opens, and the line moves up (finish.go).
+//
+// The ledger says "pending" until a tick ends. A tick is running exactly when a
+// claim holds it; that saves a row write for every tick.
+//
+// # Lock order
+//
+//	node, task, claim, gate, ready, tick
+//
+// Rows of one table are locked in key order. The paths that run all day take
+// their locks with SKIP LOCKED and come back for what they missed, so they may
+// depart from this order, and a frozen peer delays only the rows that it holds.
+//
+// Whoever inserts a task's ticks holds the task's row. Whoever changes a waiting
+// tick holds its gate.
+package store

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
+// Trigger makes a manual tick for now, one for each shard, and returns them. With
+// no args they get the task's own.
+func (s *Store) Trigger(ctx context.Context, task string, args json.RawMessage) (ticks []Tick, err error) {
+	if err := checkArgs(args); err != nil {
+		return nil, Errorf(ErrInvalid, "trigger task %.140q: args %w", task, err)
+	}
+	err = s.addExtras(ctx, task, func(t *tx, r *taskRow) error {
+		o := &order{task: r, fireTime: t.clock, prevFire: min(r.LastFire, t.clock), nextFire: never, cause: ByTrigger, args: args}
+		if !manual(o.fireTime) {
+			o.fireTime-- // Whole seconds belong to the schedule.
+		}
+		// The scheduled time before now. Ticks that were inserted ahead know it.
+		if r.LastFire > t.clock {
+			o.prevFire, err = selectValue[instant](t, `SELECT prev_fire FROM tickq_ticks
+				WHERE task = ? AND fire_time > ? ORDER BY fire_time LIMIT 1`, task, t.clock)
+			if err != nil {
+				return err
+			}
+		}
+		if ticks, err = t.insertExtras([]*order{o}, Triggered); err != nil {
+			return err
+		}
+		switch o.refusal {
+		case GapOncePer:
+			return Errorf(ErrConflict, "this %s already has its tick, and the task runs once per %[1]s: replay that tick instead", r.task().OncePer)
+		case GapNoWorker:
+			return Errorf(ErrConflict, "it runs on every node, and no live worker has its handler")
+		}
+		return t.flush()
+	})
+	if err != nil {
+		return nil, fmt.Errorf("trigger task %.140q: %w", task, err)
+	}
+	return ticks, nil
+}
+
+// AddBackfill makes ticks for those of the past fire times that have none, in one
+// transaction, and returns them. It leaves the schedule's own position alone, and
+// passes over a fire time whose period has a tick under once_per. Pruned time is
+// refused without force, since a tick may have run there. A dry run returns
+// ticks with no IDs.
+func (s *Store) AddBackfill(ctx context.Context, task string, fires []Fire, force, dryRun bool) (ticks []Tick, err error) {
+	err = s.addExtras(ctx, task, func(t *tx, r *taskRow) error {
+		existing, err := selectColumnIn[instant](t, `SELECT fire_time FROM tickq_ticks WHERE task = ? AND fire_time IN (?)`,
+			project(fires, func(f Fire) int64 { return int64(instantOf(f.Time)) }), task)
+		if err != nil {
+			return err
+		}
+		exists := indexBy(existing, func(at instant) instant { return at })
+		var orders []*order
+		for _, f := range fires {
+			switch at := instantOf(f.Time); {
+			case exists[at] != 0 || at > t.clock:
+			case at <= r.PrunedThrough && !force:
+				return Errorf(ErrConflict, "history up to %v was pruned, so %v may have run already: force the backfill if you know that it did not", r.PrunedThrough, at)
+			default:
+				orders = append(orders, &order{task: r, fireTime: at, prevFire: instantOf(f.Prev), nextFire: orNever(f.Next), cause: ByBackfill})
+			}
+		}
+		if !dryRun {
+			if ticks, err = t.insertExtras(orders, Backfilled); err != nil {
+				return err
+			}
+			return t.flush()
+		}
+		err = t.screen(orders)
+		ticks = project(filter(orders, func(o *order) bool { return o.refusal == "" }), func(o *order) Tick {
+			return (&tick{FireTime: o.fireTime, Shards: r.task().shards(), Cause: ByBackfill, State: Pending}).public(task, 0)
+		})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("backfill task %.140q: %w", task, err)
+	}
+	return ticks, nil
+}
+
+// addExtras runs work with a task and its gates locked.
+func (s *Store) addExtras(ctx context.Context, task string, work func(*tx, *taskRow) error) error {
+	return s.transact(ctx, func(t *tx) error {
+		r, err := t.lockTask(task)
+		if err != nil {
+			return err
+		}
+		if _, _, err := t.lockGates([]*taskRow{r}, waitForRow); err != nil {
+			return err
+		}
+		if err := t.readClock(); err != nil {
+			return err
+		}
+		return work(t, r)
+	})
+}
+
+func (t *tx) insertExtras(orders []*order, action Action) (ticks []Tick, err error) {
+	if err := t.screen(orders); err != nil {
+		return nil, err
+	}
+	if err := t.insert(orders); err != nil {
+		return nil, err
+	}
+	for _, o := range orders {
+		gates := indexBy(o.task.gates, gateID)
+		for _, k := range o.ticks {
+			t.note(action, o.task.Name, k, "")
+			ticks = append(ticks, k.public(o.task.Name, gates[k.GateID].Shard))
+		}
+	}
+	return ticks, nil
+}

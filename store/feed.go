@@ -1,0 +1,238 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	// pollInterval is how soon an idle worker sees a trigger or a replay from
+	// another process. Scheduled ticks are inserted further ahead than this.
+	pollInterval = 800 * time.Millisecond
+	// busyPollInterval is how often a worker that keeps finding ticks looks back for those it passed.
+	busyPollInterval = 200 * time.Millisecond
+	// commitMargin is how far behind the clock a new entry may appear, because its
+	// transaction took that long. Sweep finds any that took longer.
+	commitMargin = 3 * time.Second
+)
+
+// Feed gives one worker the due ticks of one queue. It remembers where in ready
+// its work begins, so that neither other workers' ticks nor deleted rows, which
+// pile up under a backup's snapshot, are read again and again.
+type Feed struct {
+	store    *Store
+	claimant *Claimant
+	queue    string
+
+	mu    sync.Mutex
+	lanes [laneCount]laneView
+	// clock is the database's time as of peeked, by this machine's.
+	clock  instant
+	peeked time.Time
+	// news closes when this process has made ticks ready since the last peek.
+	news <-chan struct{}
+	// outdated is set when a lane has run dry, and what comes next is unknown.
+	outdated bool
+	// claims counts claims; claimsAtPeek is its value at the last peek.
+	claims, claimsAtPeek int
+	// idleClaims counts claims in a row that found due entries locked or not for now.
+	idleClaims int
+}
+
+type laneView struct {
+	// floor is where peeks start; from is where the next claim does.
+	floor instant
+	from  position
+	// next is the earliest entry known, or never.
+	next instant
+}
+
+// Feed returns a feed of the ticks in a queue that the claimant has handlers for.
+func (s *Store) Feed(w *Claimant, queue string) *Feed {
+	return &Feed{store: s, claimant: w, queue: queue, outdated: true}
+}
+
+// Await returns at the instant that a tick is due.
+func (f *Feed) Await(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if pause, needed := f.needsPeek(); needed {
+			sleep(ctx, pause, nil)
+			if err := f.peek(ctx); err != nil {
+				return fmt.Errorf("look for due ticks: %w", err)
+			}
+		}
+		f.mu.Lock()
+		wait, news := min(f.lanes[punctual].next, f.lanes[behind].next).sub(f.now()), f.news
+		untilPoll := pollInterval - time.Since(f.peeked)
+		f.mu.Unlock()
+		if wait <= 0 {
+			return nil
+		}
+		if sleep(ctx, min(wait, untilPoll), news) {
+			f.mu.Lock()
+			f.outdated = true
+			f.mu.Unlock()
+		}
+	}
+	return ctx.Err()
+}
+
+// sleep reports whether it was woken early.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	if d > 0 {
+		select {
+		case <-wake:
+			return true
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return false
+}
+
+func (f *Feed) now() instant { return f.clock.add(time.Since(f.peeked)) }
+
+func (f *Feed) needsPeek() (pause time.Duration, needed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	age := time.Since(f.peeked)
+	if f.outdated && f.idleClaims > 0 {
+		pause = time.Millisecond << min(f.idleClaims-1, 5) // Whoever holds the rows is usually done at once.
+	}
+	return pause, f.outdated || age >= pollInterval || f.claims > f.claimsAtPeek && age >= busyPollInterval
+}
+
+// outlook is the earliest entry of each lane.
+type outlook struct {
+	Now      instant `db:"now"`
+	Punctual instant `db:"punctual"`
+	Behind   instant `db:"behind"`
+}
+
+func (f *Feed) look(t *tx, floors [laneCount]instant) (now instant, next [laneCount]instant, err error) {
+	mine, args := f.claimant.condition()
+	earliest := func(l lane) string {
+		return fmt.Sprintf(`COALESCE((SELECT run_at FROM tickq_ready r FORCE INDEX (PRIMARY)
+			WHERE %s AND queue = ? AND lane = %d AND run_at >= %d ORDER BY run_at LIMIT 1), %d)`, mine, l, int64(floors[l]), int64(never))
+	}
+	args = append(args, f.queue)
+	rows, err := selectRows[outlook](t,
+		`SELECT `+t.nowSQL()+` AS now, `+earliest(punctual)+` AS punctual, `+earliest(behind)+` AS behind`, append(args, args...)...)
+	if err != nil {
+		return 0, next, err
+	}
+	return rows[0].Now, [laneCount]instant{rows[0].Punctual, rows[0].Behind}, nil
+}
+
+func (f *Feed) peek(ctx context.Context) error {
+	news := f.store.readied.next()
+	f.mu.Lock()
+	floors := [laneCount]instant{f.lanes[punctual].floor, f.lanes[behind].floor}
+	f.mu.Unlock()
+	now, next, err := f.look(f.store.glance(ctx), floors)
+	if err != nil {
+		return err
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.clock, f.peeked, f.news, f.outdated, f.claimsAtPeek = now, time.Now(), news, false, f.claims
+	for l := range f.lanes {
+		view := &f.lanes[l]
+		if view.floor == floors[l] { // Otherwise a sweep has just lowered it.
+			view.floor = min(next[l], now.add(-commitMargin))
+		}
+		view.next, view.from = next[l], position{RunAt: min(next[l], now)}
+	}
+	if min(next[punctual], next[behind]) > now {
+		f.idleClaims = 0
+	}
+	return nil
+}
+
+// Sweep reads the whole queue, on the primary, for entries that peeks pass over:
+// those of a handler that the worker has just gained, or of a slow transaction.
+// Call it now and then, beside Await.
+func (f *Feed) Sweep(ctx context.Context) error {
+	var next [laneCount]instant
+	err := f.store.inspect(ctx, func(t *tx) (err error) {
+		_, next, err = f.look(t, [laneCount]instant{})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("look for overdue ticks: %w", err)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for l := range f.lanes {
+		if view := &f.lanes[l]; next[l] < view.floor {
+			*view = laneView{floor: next[l], next: next[l], from: position{RunAt: next[l]}}
+			f.store.readied.broadcast()
+		}
+	}
+	return nil
+}
+
+// Pressing reports that a punctual tick is due, and so should get the next free slot.
+func (f *Feed) Pressing() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.lanes[punctual].next <= f.now()
+}
+
+// Blocked reports that due ticks have been out of reach for over a second, as
+// when a frozen node holds their locks.
+func (f *Feed) Blocked() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.idleClaims > 50
+}
+
+// Claim claims up to limit due ticks. Their handlers may start once it returns.
+//
+// If the error is ErrCommitUnknown it returns claims too. Those must not be run,
+// and must be finished as Unstarted.
+func (f *Feed) Claim(ctx context.Context, limit int) (claims []*Claim, err error) {
+	l, from := f.nextLane()
+	var seen []*entry
+	var spent bool
+	err = f.store.transact(ctx, func(t *tx) (err error) {
+		claims, seen, err = t.claimDue(f.claimant, f.queue, l, from, limit)
+		spent = t.readied
+		return err
+	})
+	if err != nil {
+		if !errors.Is(err, ErrCommitUnknown) {
+			claims = nil
+		}
+		return claims, fmt.Errorf("claim ticks: %w", err)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	view := &f.lanes[l]
+	if len(seen) < limit {
+		view.next, f.outdated = never, true
+	} else if last := seen[len(seen)-1].position; view.from.before(last) {
+		view.from = last
+	}
+	if f.idleClaims++; len(claims) > 0 || spent {
+		f.idleClaims = 0
+	}
+	return claims, nil
+}
+
+// nextLane prefers punctual ticks, but never lets them starve the rest.
+func (f *Feed) nextLane() (lane, position) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.claims++
+	l, now := punctual, f.now()
+	if f.lanes[behind].next <= now && (f.lanes[punctual].next > now || f.claims%8 == 0 || f.idleClaims%2 == 1) {
+		l = behind
+	}
+	return l, f.lanes[l].from
+}

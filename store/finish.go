@@ -1,0 +1,198 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// longestStreak is how long one worker may go from tick to tick at one gate
+// before the ticks of other tasks get their turn.
+const longestStreak = time.Second
+
+// Receipt says what became of an Outcome.
+type Receipt struct {
+	// Deferred means that a row was locked and nothing was stored: send the outcome again.
+	Deferred bool
+	// Superseded means that the attempt was no longer current, so the tick is unchanged.
+	Superseded bool
+	// State is the tick's state now. Pending means that it will run again.
+	State   State
+	Reason  string
+	RetryAt time.Time
+	// Next is the claim on the gate's next tick, if that was wanted and due.
+	Next *Claim
+}
+
+// Finish stores outcomes, and returns a receipt for each. Repeating it is harmless.
+//
+// If the error is ErrCommitUnknown it returns receipts too. Their Next claims
+// must not be run, and must be finished as Unstarted.
+func (s *Store) Finish(ctx context.Context, w *Claimant, outcomes []Outcome) (receipts []Receipt, err error) {
+	err = s.transact(ctx, func(t *tx) (err error) {
+		receipts, err = t.finish(w, outcomes)
+		return err
+	})
+	if err != nil {
+		if !errors.Is(err, ErrCommitUnknown) {
+			receipts = nil
+		}
+		return receipts, fmt.Errorf("store outcomes: %w", err)
+	}
+	return receipts, nil
+}
+
+func (t *tx) finish(w *Claimant, outcomes []Outcome) ([]Receipt, error) {
+	claims, err := t.lockClaims(project(outcomes, func(o Outcome) int64 { return o.Claim.Batch }), waitForRow)
+	if err != nil {
+		return nil, err
+	}
+	verdicts, err := t.loadVerdicts(claims, outcomes)
+	if err != nil {
+		return nil, err
+	}
+
+	receipts := make([]Receipt, len(outcomes))
+	for i, v := range verdicts {
+		switch c := outcomes[i].Claim; {
+		case v == nil:
+			receipts[i].Deferred = true
+			continue
+		case v.hold != nil:
+			t.conclude(v)
+		case v.tick == nil || !t.concludeLate(v, c, w):
+			receipts[i].Superseded = true
+			continue
+		}
+		receipts[i] = Receipt{State: v.tick.State, Reason: v.tick.Reason, RetryAt: v.tick.RetryAt.time()}
+	}
+
+	if err := t.findNext(); err != nil {
+		return nil, err
+	}
+	row := t.newClaimRow(w)
+	for i, v := range verdicts {
+		if v != nil && outcomes[i].WantsNext {
+			receipts[i].Next = t.handOn(w, row, v.gate, outcomes[i].Claim)
+		}
+	}
+	if err := t.flush(); err != nil {
+		return nil, err
+	}
+	if err := t.saveClaims(claims); err != nil {
+		return nil, err
+	}
+	return receipts, t.insertClaim(row)
+}
+
+// loadVerdicts pairs each outcome with its rows, or with nil if they are not to be had now.
+func (t *tx) loadVerdicts(claims []*claimRow, outcomes []Outcome) ([]*verdict, error) {
+	byBatch := indexBy(claims, func(c *claimRow) int64 { return c.ID })
+	verdicts := make([]*verdict, len(outcomes))
+	var gateIDs, plainGateIDs []int64
+	var doubtful []*tick
+	// A plain success needs nothing from the ledger: its hold proves that the tick is as it was claimed.
+	plain := func(v *verdict) bool { return v.result == Succeeded && v.hold != nil && !v.hold.is(cancelled) }
+	for i, o := range outcomes {
+		if gone, err := t.endLingeringSession(o.Claim); err != nil {
+			return nil, err
+		} else if !gone {
+			continue
+		}
+		k := o.Claim.tick
+		v := &verdict{tick: &k, result: o.Result, reason: o.Reason, output: o.Output}
+		if row := byBatch[o.Claim.Batch]; row != nil {
+			v.hold = row.holds[k.ID]
+		}
+		verdicts[i], gateIDs = v, append(gateIDs, k.GateID)
+		if !plain(v) {
+			doubtful = append(doubtful, &k)
+		} else if !k.Gated {
+			plainGateIDs = append(plainGateIDs, k.GateID)
+		}
+	}
+
+	gates, err := t.loadGates(gateIDs, skipLocked)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.addUnlocked(gates, plainGateIDs); err != nil { // All they would write there is LastDone.
+		return nil, err
+	}
+	doubtful = filter(doubtful, func(k *tick) bool { return gates[k.GateID] != nil && gates[k.GateID].locked })
+	ticks, err := t.loadTicks(project(doubtful, tickID), waitForRow)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.readClock(); err != nil {
+		return nil, err
+	}
+
+	for i, v := range verdicts {
+		if v == nil {
+			continue
+		}
+		c := outcomes[i].Claim
+		v.gate = gates[v.tick.GateID]
+		v.ended = max(min(c.claimedAt.add(outcomes[i].Ended.Sub(c.Asked)), t.clock), c.claimedAt)
+		v.leaseEnd = v.ended.add(c.Lease)
+		switch {
+		case v.gate == nil || !v.gate.locked && (v.tick.Gated || !plain(v)):
+			verdicts[i] = nil
+		case !plain(v) && (ticks[c.TickID] != nil || v.hold == nil):
+			v.tick = ticks[c.TickID]
+		}
+	}
+	return verdicts, nil
+}
+
+// concludeLate deals with an outcome whose hold is gone, mostly because its
+// worker was given up. It stores the truth over "lost" if the attempt is still
+// the tick's current one, and reports whether it did.
+func (t *tx) concludeLate(v *verdict, c *Claim, w *Claimant) bool {
+	g, k := v.gate, v.tick
+	if v.result == Unknown {
+		return false
+	}
+	stillShut := g.LostTick == k.ID && g.Version == c.Fence && k.StartedAt == c.claimedAt
+	if stillShut { // For this very run, which is now known to be over.
+		g.LostTick, g.BusyUntil, g.reconsider = 0, v.ended, true
+		t.touch(g)
+	}
+	if k.State != Lost || k.Attempt != c.Attempt || k.StartedAt != c.claimedAt || v.result == Interrupted || v.result == Replaced {
+		return false
+	}
+
+	v.hold = &hold{claim: &claimRow{Node: w.Name, ClaimedAt: c.claimedAt}}
+	if v.result == Unstarted {
+		v.result, v.reason, v.hold.flags = Interrupted, "never started: its worker was cut off just after the claim", rerunnable
+	}
+	if v.result != Succeeded && k.Gated && !stillShut {
+		v.result = Hopeless // Newer ticks have run, so another attempt would be out of order.
+	}
+	k.State, k.Attempt = Pending, k.Attempt-1
+	t.record(v)
+	if k.State == Done {
+		t.keepAttempt(k, Done, v.output) // Over the row that says lost.
+	}
+	return true
+}
+
+// handOn claims the gate's next tick for the worker that just finished there.
+// That spares a task that is catching up the way through ready, and a commit.
+func (t *tx) handOn(w *Claimant, row *claimRow, g *gate, last *Claim) *Claim {
+	k := g.next
+	if k == nil || g.Execute || g.TickID != 0 || g.RevisionID != last.revision || g.revision.wasSharded ||
+		t.runAt(g, k) > t.clock || t.clock > last.streak.add(longestStreak) {
+		return nil
+	}
+	if state, _ := t.excuse(&candidate{gate: g}, k); state != Pending {
+		return nil
+	}
+	next := t.grant(w, row, g, k)
+	if next != nil {
+		next.streak = last.streak
+	}
+	return next
+}

@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/store"
+)
+
+// beatInterval is the longest pause between heartbeats.
+const beatInterval = store.DefaultLease / 5
+
+// contact is an unbroken run of prompt heartbeats.
+type contact struct {
+	since, last time.Time
+	// away is when heartbeats began to fail, if they do.
+	away time.Time
+}
+
+// InTouch is how long the node has had the database without a break. Until that
+// is a lease, a peer's silence may be the database's doing.
+func (n *Node) InTouch() time.Duration {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.contact.since.IsZero() || time.Since(n.contact.last) > 2*beatInterval {
+		return 0
+	}
+	return time.Since(n.contact.since)
+}
+
+// Hurry sends the next heartbeat now.
+func (n *Node) Hurry() {
+	select {
+	case n.hurry <- struct{}{}:
+	default:
+	}
+}
+
+func (n *Node) keepBeating(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-n.hurry:
+		case <-time.After(n.interval()):
+		}
+		for err := n.beat(ctx); err != nil && ctx.Err() == nil; err = n.beat(ctx) {
+			n.Trouble(ctx, "send heartbeat", err)
+		}
+	}
+}
+
+func (n *Node) interval() time.Duration {
+	interval := beatInterval
+	for _, role := range n.currentRoles() {
+		if role.Interval != nil {
+			interval = min(interval, role.Interval())
+		}
+	}
+	return interval
+}
+
+// beat sends one heartbeat, and tells the roles.
+func (n *Node) beat(ctx context.Context) error {
+	// Short enough to notice a dead connection and try a new one well within a lease.
+	ctx, cancel := context.WithTimeout(ctx, 3*beatInterval/2)
+	defer cancel()
+	roles, described := n.currentRoles(), store.Roles{}
+	for _, role := range roles {
+		role.Describe(&described)
+	}
+	sent := time.Now()
+	joined, err := n.db.Heartbeat(ctx, n.Identity, described, n.interval())
+	n.noteBeat(sent, joined, err)
+	for _, role := range roles {
+		if err == nil && role.Beat != nil {
+			err = role.Beat(ctx, sent)
+		}
+	}
+	return err
+}
+
+func (n *Node) noteBeat(sent time.Time, joined bool, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if joined {
+		n.epoch++
+	}
+	c, now := &n.contact, time.Now()
+	if err != nil {
+		if c.since = (time.Time{}); c.away.IsZero() {
+			c.away = sent
+		}
+		return
+	}
+	if !c.away.IsZero() {
+		n.log.Info("the database is back", zap.Duration("after", now.Sub(c.away).Round(time.Millisecond)))
+		clear(n.complaints)
+	}
+	if c.since.IsZero() || now.Sub(c.last) > 2*beatInterval {
+		c.since = now
+	}
+	c.last, c.away = now, time.Time{}
+}

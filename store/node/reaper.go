@@ -1,0 +1,79 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/store"
+)
+
+// clockTolerance is how far the database's clock may stray from this machine's
+// between two readings before that counts as a jump.
+const clockTolerance = 3 * time.Second
+
+// reaper marks the ticks of silent peers as lost. Every node runs one.
+type reaper struct {
+	*Node
+	// clock is the database's time when this machine's was read.
+	clock, read time.Time
+	// steadySince is when the database's clock last jumped.
+	steadySince time.Time
+}
+
+func (n *Node) keepReaping(ctx context.Context) {
+	r := reaper{Node: n}
+	for pause := time.Duration(0); Sleep(ctx, pause); {
+		var err error
+		if pause, err = r.pass(ctx); err != nil {
+			n.Trouble(ctx, "reap silent nodes", err)
+		}
+	}
+}
+
+// pass returns the pause before the next, which ends just as a lease does.
+func (r *reaper) pass(ctx context.Context) (pause time.Duration, err error) {
+	survey, err := r.db.Survey(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if jump := survey.Now.Sub(r.clock) - time.Since(r.read); !r.read.IsZero() && jump.Abs() > clockTolerance {
+		r.log.Warn("the database's clock jumped; no peer is judged for a lease", zap.Duration("by", jump.Round(time.Second)))
+		r.steadySince = time.Now()
+	}
+	r.clock, r.read = survey.Now, time.Now()
+
+	pause = beatInterval
+	for _, peer := range survey.Silent {
+		if peer == r.ID {
+			continue
+		}
+		inTouch := min(r.InTouch(), time.Since(r.steadySince))
+		reaped, err := r.db.Reap(ctx, peer, inTouch, r.clock.Add(time.Since(r.read)+clockTolerance))
+		if err != nil {
+			return 0, err
+		}
+		for _, tick := range reaped.Ticks {
+			r.logReaped(tick)
+		}
+		if reaped.Again > 0 {
+			pause = min(pause, reaped.Again)
+		}
+	}
+	return pause, nil
+}
+
+func (r *reaper) logReaped(tick store.Tick) {
+	fields := []zap.Field{
+		zap.String("task", tick.Task), zap.Time("fire_time", tick.FireTime), zap.Int64("tick", tick.ID),
+		zap.Int("attempt", tick.Attempt), zap.String("reason", tick.Reason),
+	}
+	switch tick.State {
+	case store.Pending:
+		r.log.Warn("attempt lost, tick will run again", fields...)
+	case store.Lost, store.Failed:
+		r.log.Error("tick "+string(tick.State), fields...)
+	default: // It had ended before its node fell silent.
+	}
+}

@@ -1,0 +1,130 @@
+package store
+
+import "time"
+
+// settleNow waits for the gates of locked tasks, settles them and saves all.
+func (t *tx) settleNow(tasks []*taskRow) error {
+	if _, _, err := t.lockGates(tasks, waitForRow); err != nil {
+		return err
+	}
+	if err := t.settle(tasks); err != nil {
+		return err
+	}
+	if err := t.saveTasks(tasks); err != nil {
+		return err
+	}
+	return t.flush()
+}
+
+// settle brings the waiting ticks of revised tasks in line. It withdraws those
+// inserted ahead under the old revision, and queues the rest under the new.
+func (t *tx) settle(tasks []*taskRow) error {
+	gates := map[int64]*gate{}
+	var gateIDs []int64
+	var cues []*cue
+	for _, r := range tasks {
+		for _, g := range r.gates {
+			gates[g.ID], gateIDs = g, append(gateIDs, g.ID)
+			if g.revision, g.RevisionID = r.revision, r.RevisionID; !g.Execute {
+				g.TickID = 0
+			}
+			t.touch(g)
+		}
+		if r.Settled = true; r.Follows == r.Name {
+			cues = append(cues, &cue{Task: r.Name})
+		}
+	}
+	if err := t.insertCues(cues); err != nil {
+		return err
+	}
+	entries, err := t.recall("gate_id", gateIDs)
+	if err != nil {
+		return err
+	}
+	recalled := indexBy(entries, entryTickID)
+	// An ungated tick that was not in ready is running.
+	waits := func(k *tick) bool { return recalled[k.ID] != nil || k.Gated && gates[k.GateID].TickID != k.ID }
+	if err := t.withdraw(tasks, gates, waits); err != nil {
+		return err
+	}
+
+	ticks, err := t.loadTicks(project(entries, entryTickID), unlocked)
+	if err != nil {
+		return err
+	}
+	var waiting []*tick
+	for _, e := range entries {
+		if k := ticks[e.TickID]; k != nil && !k.Gated {
+			waiting = append(waiting, k)
+		}
+	}
+	for _, g := range gates {
+		if g.revision.removed() || g.task().Overlap == OverlapAllow { // Any other line stands as it is.
+			const most = 10_000 // The rest of a longer one is dealt with as it moves up.
+			scheduled, err := t.scheduledInLine(g, most)
+			if err != nil {
+				return err
+			}
+			extras, err := t.extrasInLine(g, most)
+			if err != nil {
+				return err
+			}
+			waiting = append(waiting, filter(append(scheduled, extras...), waits)...)
+		}
+	}
+	for _, k := range waiting {
+		if g := gates[k.GateID]; g.revision.removed() {
+			t.end(g, k, Cancelled, g.revision.removalReason())
+		} else {
+			t.requeue(g, k)
+		}
+	}
+	return nil
+}
+
+func (r *revision) removalReason() string { return "the task was removed by " + r.Actor }
+
+// withdraw deletes the unstarted scheduled ticks that lie after their task's watermark and revision.
+func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick) bool) error {
+	from := func(r *taskRow) instant { return max(r.revision.since, r.ProducedThrough) }
+	tasks = filter(tasks, func(r *taskRow) bool { return r.LastFire > from(r) })
+	earliest, byName := never, indexBy(tasks, taskName)
+	for _, r := range tasks {
+		earliest = min(earliest, from(r))
+	}
+	ticks, err := selectIn[tick](t, `SELECT `+tickColumns+` FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE fire_time > ? AND task IN (?) AND state = 'pending' AND cause = 'schedule' AND attempt = 0`, project(tasks, taskName), earliest)
+	if err != nil {
+		return err
+	}
+	var ids []int64
+	for _, k := range ticks {
+		if g := gates[k.GateID]; g != nil && waits(k) && k.FireTime > from(byName[g.Task]) {
+			ids = append(ids, k.ID)
+			byName[g.Task].LastFire = min(byName[g.Task].LastFire, k.PrevFire)
+			g.LineEnd = min(g.LineEnd, k.FireTime-1)
+		}
+	}
+	for _, r := range filter(tasks, func(r *taskRow) bool { return r.LastFire > t.clock.add(time.Minute) }) {
+		if err := t.unwindFuture(r); err != nil {
+			return err
+		}
+	}
+	return t.deleteIDs("tickq_ticks", ids)
+}
+
+// unwindFuture drops the gaps that a clock set far ahead, and corrected since, left in the future.
+func (t *tx) unwindFuture(r *taskRow) error {
+	r.LastFire = 0
+	ids, err := selectColumn[int64](t, `SELECT id FROM tickq_gaps WHERE task = ? AND last_fire > ?`, r.Name, t.clock)
+	if err != nil {
+		return err
+	}
+	// The count of a gap that began in the past is cut in proportion, which is exact for an even schedule.
+	err = execIn(t, `UPDATE tickq_gaps SET fires = 1 + ROUND((fires - 1.0) * (? - first_fire) / (last_fire - first_fire)), last_fire = ?
+		WHERE first_fire <= ? AND id IN (?)`, ids, t.clock, t.clock, t.clock)
+	if err != nil {
+		return err
+	}
+	return execIn(t, `DELETE FROM tickq_gaps WHERE first_fire > ? AND id IN (?)`, ids, t.clock)
+}

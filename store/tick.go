@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Tick is one due time of one task, as people see it.
+type Tick struct {
+	ID       int64     `json:"id"`
+	Task     string    `json:"task"`
+	FireTime time.Time `json:"fire_time"`
+	Shard    int       `json:"shard"`
+	Shards   int       `json:"shards"`
+	// Manual is set for a triggered tick.
+	Manual bool  `json:"manual"`
+	Cause  Cause `json:"cause"`
+	State  State `json:"state"`
+	// Attempt counts the attempts so far. The fields below describe the last.
+	Attempt    int          `json:"attempt"`
+	Node       string       `json:"node"`
+	StartedAt  OptionalTime `json:"started_at"`
+	FinishedAt OptionalTime `json:"finished_at"`
+	// Reason says why it failed, was lost, skipped or cancelled. For a done tick it is the handler's message.
+	Reason string `json:"reason"`
+	// RetryAt is set while it backs off.
+	RetryAt OptionalTime `json:"retry_at"`
+}
+
+// OptionalTime is a time whose zero value is null in JSON.
+type OptionalTime struct{ time.Time }
+
+// MarshalJSON writes RFC 3339, or null.
+func (t OptionalTime) MarshalJSON() ([]byte, error) {
+	if t.IsZero() {
+		return []byte("null"), nil
+	}
+	return t.Time.MarshalJSON()
+}
+
+func (i instant) optional() OptionalTime { return OptionalTime{i.time()} }
+
+func (k *tick) public(task string, shard int) Tick {
+	return Tick{
+		ID: k.ID, Task: task, FireTime: k.FireTime.time(), Shard: shard, Shards: k.Shards, Manual: manual(k.FireTime),
+		Cause: k.Cause, State: k.State, Attempt: k.Attempt, Node: k.Node, Reason: k.Reason,
+		StartedAt: k.StartedAt.optional(), FinishedAt: k.FinishedAt.optional(), RetryAt: k.RetryAt.optional(),
+	}
+}
+
+// listedTick is a whole row of the ledger.
+type listedTick struct {
+	tick
+	Task  string `db:"task"`
+	Shard int    `db:"shard"`
+}
+
+const listedTickColumns = tickColumns + `, task, shard`
+
+// view shows the tick as running if it is among the holds.
+func (k *listedTick) view(holds map[int64]*hold) Tick {
+	view := k.public(k.Task, k.Shard)
+	// The second test passes over a hold that ended between the two reads.
+	if h := holds[k.ID]; h != nil && k.State == Pending && k.StartedAt != h.claim.ClaimedAt {
+		view.State, view.Attempt, view.Node, view.Reason = Running, k.Attempt+1, h.claim.Node, ""
+		view.StartedAt, view.FinishedAt, view.RetryAt = h.claim.ClaimedAt.optional(), OptionalTime{}, OptionalTime{}
+	}
+	return view
+}
+
+// Tick returns one tick.
+func (s *Store) Tick(ctx context.Context, id int64) (Tick, error) {
+	t := s.report(ctx)
+	holds, err := t.allHolds()
+	if err != nil {
+		return Tick{}, fmt.Errorf("read tick %d: %w", id, err)
+	}
+	rows, err := selectRows[listedTick](t, `SELECT `+listedTickColumns+` FROM tickq_ticks WHERE id = ?`, id)
+	if err != nil {
+		return Tick{}, fmt.Errorf("read tick %d: %w", id, err)
+	}
+	if len(rows) == 0 {
+		return Tick{}, noTick(id)
+	}
+	return rows[0].view(holds), nil
+}
+
+// Attempt is one execution of a tick.
+type Attempt struct {
+	Number     int          `json:"attempt"`
+	State      State        `json:"state"`
+	Node       string       `json:"node"`
+	StartedAt  time.Time    `json:"started_at"`
+	FinishedAt OptionalTime `json:"finished_at"`
+	Reason     string       `json:"reason"`
+	// Output is the start and the end of what it wrote, byte for byte.
+	Output string `json:"output"`
+}
+
+// Attempts returns a tick and its attempts, oldest first, the running one included.
+func (s *Store) Attempts(ctx context.Context, id int64) (Tick, []Attempt, error) {
+	k, err := s.Tick(ctx, id)
+	if err != nil {
+		return Tick{}, nil, err
+	}
+	rows, err := selectRows[attempt](s.report(ctx), `SELECT `+attemptColumns+` FROM tickq_attempts
+		WHERE tick_id = ? AND attempt <= ? ORDER BY attempt`, id, k.Attempt)
+	if err != nil {
+		return Tick{}, nil, fmt.Errorf("read attempts of tick %d: %w", id, err)
+	}
+	attempts := project(rows, func(a *attempt) Attempt {
+		return Attempt{a.Number, a.State, a.Node, a.StartedAt.time(), a.FinishedAt.optional(), a.Reason, string(a.Output)}
+	})
+	if k.Attempt > 0 && !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Number == k.Attempt }) {
+		attempts = append(attempts, Attempt{k.Attempt, k.State, k.Node, k.StartedAt.Time, k.FinishedAt, k.Reason, ""})
+	}
+	return k, attempts, nil
+}
