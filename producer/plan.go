@@ -1,0 +1,100 @@
+package producer
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tickq/tickq/store"
+)
+
+// lookahead says how early ticks are inserted: at least lead before they are due,
+// so that every worker has seen them, and at most horizon.
+type lookahead struct{ lead, horizon time.Duration }
+
+func lookaheadFor(task *store.Task) lookahead {
+	if task.EveryNode { // Its ticks go to the workers that are live when they are inserted.
+		return lookahead{time.Second, time.Second}
+	}
+	return lookahead{3 * time.Second, 5 * time.Second}
+}
+
+// plan accounts for a task's fire times from its watermark to just beyond now. It is pure.
+func plan(due store.Due) store.Plan {
+	line, err := newTimeline(due.Revisions)
+	if err != nil {
+		return store.Plan{Broken: err}
+	}
+	p := store.Plan{Through: due.Through, LastFire: due.LastFire}
+	p.Successor, _ = line.next(due.LastFire)
+	if at, ok := overdueOneOff(due, line); ok {
+		p.Fires = append(p.Fires, store.Fire{Time: at})
+	}
+
+	for {
+		at, s := line.next(p.Through)
+		if p.NextFire = at; s == nil {
+			break
+		}
+		ahead := lookaheadFor(s.task)
+		if s.paused {
+			ahead = lookahead{} // A gap cannot be withdrawn if the pause ends early.
+		}
+		if at.After(due.Now.Add(ahead.horizon)) {
+			p.VisitAt = at.Add(-ahead.lead)
+			break
+		}
+		if len(p.Fires) >= due.Limit {
+			p.VisitAt = due.Now
+			return p
+		}
+
+		prev := p.LastFire
+		if prev.IsZero() || !prev.Before(at) {
+			prev, _ = s.schedule.Prev(at)
+		}
+		next, _ := line.next(at)
+		if last, reason := s.skipped(at, next, due.Now); reason != "" {
+			count := s.schedule.Count(at, last.Add(instant))
+			p.Gaps = append(p.Gaps, store.Gap{Task: s.task.Name, First: at, Last: last, Count: count, Reason: reason, Prev: prev})
+			at = last
+		} else {
+			p.Fires = append(p.Fires, store.Fire{Time: at, Prev: prev, Next: next})
+		}
+		p.Through, p.LastFire = at, at
+	}
+	p.Through = later(p.Through, due.Now)
+	return p
+}
+
+// skipped says why the fire time at gets no tick, if it does not, and up to which
+// fire time that holds. A month's outage takes one step.
+func (s *span) skipped(at, next, now time.Time) (last time.Time, reason store.GapReason) {
+	switch staleAt := s.task.StaleAt(at, next); {
+	case s.paused:
+		return s.lastBy(now), store.GapPaused
+	case s.removed:
+		return s.lastBy(s.through), store.GapRemoved
+	case staleAt.IsZero() || staleAt.After(now):
+		return time.Time{}, ""
+	}
+	now = now.Add(-s.task.Offset())
+	through := at
+	if s.task.CatchUp != store.CatchUpAll { // All that are late enough, bar the newest that is due.
+		through = later(through, earlier(now.Add(-store.StaleAfter), s.lastBy(now).Add(-instant)))
+	}
+	if s.task.StartWithin > 0 {
+		through = later(through, now.Add(-s.task.StartWithin))
+	}
+	return s.lastBy(through), store.GapStale
+}
+
+// overdueOneOff finds the time of a stored "@at" task that had passed when it was
+// stored. Work that a program asks for "now" must not miss its turn by a moment.
+func overdueOneOff(due store.Due, line timeline) (time.Time, bool) {
+	r := due.Revisions[len(due.Revisions)-1]
+	justStored := due.Stored && r.Action == store.Defined && !due.Through.After(r.Since)
+	if !justStored || len(line) == 0 || !strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.Task.Schedule)), "@at") {
+		return time.Time{}, false
+	}
+	return line[len(line)-1].schedule.Prev(r.Since.Add(instant))
+}

@@ -1,0 +1,144 @@
+// Package producer turns schedules into ticks. Run one on every node: they need
+// no leader, any one of them is enough, and each fire time still gets one tick.
+package producer
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/store"
+	"github.com/tickq/tickq/store/node"
+)
+
+// pollInterval is how soon a producer sees an edit or a cue from another process.
+const pollInterval = time.Second
+
+// Config configures a Producer. Its zero value works, and makes the ticks of the
+// tasks that PutTask has stored.
+type Config struct {
+	// Tasks are declared for as long as the producer runs.
+	Tasks []store.Task
+	// Name names the node. Default: the host name.
+	Name string
+	// Log receives what the producer logs. Default: nothing is logged.
+	Log *zap.Logger
+	// Node is a node to share with a worker, in place of Name and Log. Default: one of its own.
+	Node *node.Node
+}
+
+// Producer inserts the ticks of tasks a few seconds before they are due.
+type Producer struct {
+	db   *store.Store
+	node *node.Node
+	log  *zap.Logger
+
+	mu    sync.Mutex
+	tasks []store.Task
+	// reloaded holds a token while tasks has not been declared.
+	reloaded chan struct{}
+}
+
+// New checks the tasks and returns a producer. It does not touch the database.
+func New(db *store.Store, config Config) (*Producer, error) {
+	n := config.Node
+	if n == nil {
+		n = node.New(db, node.Config{Name: config.Name, Log: config.Log})
+	}
+	p := &Producer{db: db, node: n, log: n.Log(), reloaded: make(chan struct{}, 1)}
+	if err := p.SetTasks(config.Tasks); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Run makes ticks until ctx ends, and then returns nil. It outlasts any outage of
+// the database. An error means that it could not start.
+func (p *Producer) Run(ctx context.Context) error {
+	leave, err := p.node.Join(ctx, node.Role{Describe: func(roles *store.Roles) { roles.Producer = true }})
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer leave()
+	defer p.retire(ctx)
+
+	d := &declarer{Producer: p}
+	for ctx.Err() == nil {
+		agenda, err := p.step(ctx, d)
+		if err != nil {
+			p.node.Trouble(ctx, "produce ticks", err) // The next pass covers the same fire times.
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-agenda.News:
+		case <-p.reloaded:
+			d.outdated = true
+		case <-time.After(min(agenda.Wait, pollInterval)):
+		}
+	}
+	return nil
+}
+
+// step does what is due now. The agenda's Wait says when to call it again.
+func (p *Producer) step(ctx context.Context, d *declarer) (store.Agenda, error) {
+	if err := d.declare(ctx); err != nil {
+		return store.Agenda{}, err
+	}
+	agenda, err := p.db.Agenda(ctx, p.node.ID)
+	if err != nil {
+		return agenda, err
+	}
+	if err := d.contest(ctx, agenda.NewestRevision); err != nil {
+		return agenda, err
+	}
+
+	var visited, followed store.Produced
+	if agenda.Wait == 0 {
+		if visited, err = p.db.Produce(ctx, p.node.ID, plan); err != nil {
+			return agenda, err
+		}
+		p.logProduced(visited)
+	}
+	if agenda.Cued {
+		if followed, err = p.db.Follow(ctx, p.node.ID); err != nil {
+			return agenda, err
+		}
+		p.logProduced(followed)
+	}
+	if visited.Tasks+followed.Tasks > 0 {
+		agenda.Wait = 0
+	} else if agenda.Wait == 0 || agenda.Cued {
+		agenda.Wait = cmp.Or(min(agenda.Wait, lockedPause), lockedPause)
+	}
+	return agenda, nil
+}
+
+// lockedPause is the wait after finding every due task in another's hands.
+const lockedPause = 50 * time.Millisecond
+
+func (p *Producer) logProduced(produced store.Produced) {
+	for task, cause := range produced.Broken {
+		p.log.Error("task is broken and gets no ticks", zap.String("task", task), zap.Error(cause))
+	}
+	for _, gap := range produced.Gaps {
+		if gap.Reason != store.GapPaused && gap.Reason != store.GapOncePer { // Those were asked for.
+			p.log.Warn("fire times skipped", zap.String("task", gap.Task), zap.String("reason", string(gap.Reason)),
+				zap.Int64("count", gap.Count), zap.Time("first", gap.First), zap.Time("last", gap.Last))
+		}
+	}
+}
+
+func (p *Producer) retire(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if err := p.db.Retire(ctx, p.node.ID); err != nil {
+		p.log.Debug("retire", zap.Error(err)) // Its declarations end with its heartbeat anyway.
+	}
+}

@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/store"
+)
+
+// finishers is how many batches of outcomes may be on their way at once.
+const finishers = 3
+
+// finisher stores outcomes, and keeps trying until they are stored. It adds no
+// wait: a batch is whatever ended while the last one was being written.
+type finisher struct {
+	worker *Worker
+	wake   chan struct{}
+
+	mu      sync.Mutex
+	waiting []*run
+	// busy has the claim batches whose row a transaction of ours has locked.
+	busy map[int64]bool
+}
+
+func newFinisher(w *Worker) *finisher {
+	return &finisher{worker: w, wake: make(chan struct{}, 1), busy: map[int64]bool{}}
+}
+
+func (f *finisher) add(runs ...*run) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.waiting = append(f.waiting, runs...)
+	nudge(f.wake)
+}
+
+// take returns up to limit runs that no other batch would wait for.
+func (f *finisher) take(limit int) (batch []*run) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	rest := f.waiting[:0]
+	for _, r := range f.waiting {
+		if len(batch) < limit && !f.busy[r.claim.Batch] {
+			batch = append(batch, r)
+		} else {
+			rest = append(rest, r)
+		}
+	}
+	clear(f.waiting[len(rest):])
+	f.waiting = rest
+	for _, r := range batch {
+		f.busy[r.claim.Batch] = true
+	}
+	if len(batch) == limit {
+		nudge(f.wake)
+	}
+	return batch
+}
+
+func (f *finisher) unlock(batch []*run) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, r := range batch {
+		delete(f.busy, r.claim.Batch)
+	}
+}
+
+func (f *finisher) keepStoring(ctx context.Context) {
+	for limit := batchSize; ctx.Err() == nil; {
+		batch := f.take(limit)
+		if len(batch) == 0 {
+			select {
+			case <-ctx.Done():
+			case <-f.wake:
+			}
+			continue
+		}
+		err := f.store(ctx, batch)
+		f.unlock(batch)
+		if limit = min(2*limit, batchSize); err != nil {
+			if !errors.Is(err, store.ErrUnreachable) {
+				limit = max(len(batch)/2, 1) // One outcome that the server refuses must not hold up the rest.
+			}
+			f.worker.node.Trouble(ctx, "store outcomes", err)
+			f.add(batch...)
+		}
+	}
+}
+
+// store makes one try. On an error the whole batch must be tried again.
+func (f *finisher) store(ctx context.Context, batch []*run) error {
+	w := f.worker
+	w.mu.Lock()
+	draining := w.draining
+	w.mu.Unlock()
+	outcomes := make([]store.Outcome, len(batch))
+	for i, r := range batch {
+		outcomes[i] = r.outcome
+		outcomes[i].WantsNext = r.outcome.WantsNext && !draining
+	}
+	receipts, err := w.db.Finish(ctx, w.claimant, outcomes)
+
+	var stored []*run
+	next := map[*queue][]*store.Claim{}
+	for i, receipt := range receipts {
+		r := batch[i]
+		if receipt.Next != nil { // It takes over the slot.
+			next[r.queue] = append(next[r.queue], receipt.Next)
+			r.outcome.WantsNext = false
+			r.queue.release(0, -1)
+		}
+		switch {
+		case err != nil:
+		case receipt.Deferred:
+			r.tries++
+			time.AfterFunc(time.Millisecond<<min(r.tries, 6), func() { f.add(r) })
+		default:
+			r.logOutcome(receipt)
+			stored = append(stored, r)
+			if r.outcome.WantsNext {
+				r.queue.release(1, 1)
+			} else {
+				r.queue.release(0, 1)
+			}
+		}
+	}
+	for q, claims := range next {
+		q.start(claims, err == nil)
+	}
+	w.forget(stored)
+	return err
+}
+
+func (r *run) logOutcome(receipt store.Receipt) {
+	level, message := zap.WarnLevel, "tick "+string(receipt.State)
+	switch {
+	case r.outcome.Result == store.Unstarted:
+		level, message = zap.DebugLevel, "claim handed back"
+	case receipt.Superseded:
+		message = "outcome not needed: the tick has it already, or has moved on"
+	case receipt.State == store.Done:
+		level = zap.InfoLevel
+	case receipt.State == store.Pending:
+		message = "attempt failed, tick will run again"
+	case receipt.State == store.Failed || receipt.State == store.Lost:
+		level = zap.ErrorLevel
+	}
+	entry := r.queue.log.Check(level, message)
+	if entry == nil {
+		return
+	}
+	fields := append(r.fields(), zap.Duration("took", r.outcome.Ended.Sub(r.claim.Asked).Round(time.Millisecond)))
+	if receipt.Reason != "" {
+		fields = append(fields, zap.String("reason", receipt.Reason[:min(len(receipt.Reason), store.MaxReasonSize)]))
+	}
+	if !receipt.RetryAt.IsZero() {
+		fields = append(fields, zap.Time("retry_at", receipt.RetryAt))
+	}
+	entry.Write(fields...)
+}

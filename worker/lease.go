@@ -1,0 +1,151 @@
+package worker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tickq/tickq/migrations"
+	"github.com/tickq/tickq/store"
+)
+
+// A run that is cut off from the database goes on until someone else could start
+// its task: to the end of its lease, or of the time that it is protected. The
+// worker has it dead by then, on its own monotonic clock.
+
+// termMargin and killMargin are how long before that a run is told to end, and killed.
+func termMargin(lease time.Duration) time.Duration { return min(lease/5, store.KillGrace) }
+func killMargin(lease time.Duration) time.Duration { return termMargin(lease) / 4 }
+
+// untilCutoff is the time left for a run whose lease was last renewed at the given time.
+func (r *run) untilCutoff(renewed time.Time) time.Duration {
+	c := r.claim
+	return max(time.Until(renewed.Add(c.Lease)), time.Until(c.Asked.Add(c.Protected))) - termMargin(c.Lease)
+}
+
+func (r *run) armCutoff() {
+	// A busy file is no cut-off: while it is locked, no other process can give this one up.
+	if r.queue.db.Dialect() != migrations.SQLite {
+		r.moveCutoff(r.claim.Asked)
+	}
+}
+
+func (r *run) moveCutoff(renewed time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.ended:
+	case r.cutoff == nil:
+		r.cutoff = time.AfterFunc(r.untilCutoff(renewed), r.cutOff)
+		r.timers = append(r.timers, r.cutoff)
+	case r.cutoff.Stop():
+		r.cutoff.Reset(r.untilCutoff(renewed))
+	}
+}
+
+func (r *run) cutOff() {
+	lease := r.claim.Lease
+	r.stop(&stopCause{store.Interrupted, "interrupted: the worker was cut off from the database, and another could soon start the task"},
+		termMargin(lease)-killMargin(lease))
+}
+
+// renew follows each heartbeat. It extends the lease of the runs that the database
+// still counts as this worker's, and stops those that should not go on.
+func (w *Worker) renew(ctx context.Context, sent time.Time) error {
+	w.mu.Lock()
+	runs := slices.Collect(maps.Keys(w.runs))
+	recent := w.shortestLease > 0 // One more look after the last run, for any claim that it has no memory of.
+	w.shortestLease = 0
+	claims := make([]*store.Claim, len(runs))
+	for i, r := range runs {
+		claims[i] = r.claim
+		w.shortenLease(r.claim.Lease)
+	}
+	w.mu.Unlock()
+	if !recent && time.Since(w.reconciled) < 3*store.DefaultLease {
+		return nil
+	}
+
+	standings, err := w.db.Reconcile(ctx, w.claimant, claims)
+	if err != nil {
+		return err
+	}
+	w.reconciled = time.Now()
+	for i, r := range runs {
+		r.obey(standings[i], sent)
+	}
+	return nil
+}
+
+func (r *run) obey(standing store.Standing, renewed time.Time) {
+	onSQLite := r.queue.db.Dialect() == migrations.SQLite
+	if standing != store.GivenUp && standing != store.Superseded && !onSQLite && renewed.After(r.claim.Asked) {
+		r.moveCutoff(renewed)
+	}
+	if r.ctx.Err() != nil && standing != store.Superseded {
+		return
+	}
+	switch standing {
+	case store.Held:
+	case store.GivenUp:
+		if onSQLite {
+			r.moveCutoff(r.claim.Asked)
+		}
+	case store.Superseded:
+		r.cancel(&stopCause{store.Interrupted, "interrupted: the tick has moved on without this attempt"})
+		r.killNow()
+	case store.CancelledByPerson:
+		r.stop(&stopCause{store.Replaced, "cancelled"}, store.KillGrace)
+	case store.Overtaken:
+		r.stop(&stopCause{store.Replaced, "overlap: a newer tick replaced it"}, store.KillGrace)
+	}
+}
+
+// noteLease hurries the heartbeat for a lease that the present pace would not keep. w.mu is held.
+func (w *Worker) noteLease(lease time.Duration) {
+	if w.shortenLease(lease) && lease < store.DefaultLease {
+		w.node.Hurry()
+	}
+}
+
+func (w *Worker) shortenLease(lease time.Duration) bool {
+	shorter := w.shortestLease == 0 || lease < w.shortestLease
+	if shorter {
+		w.shortestLease = lease
+	}
+	return shorter
+}
+
+// beatInterval is a second at most while ticks run, so that a cancel reaches them soon.
+func (w *Worker) beatInterval() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.shortestLease == 0 {
+		return store.DefaultLease
+	}
+	return min(w.shortestLease/5, time.Second)
+}
+
+func (w *Worker) describe(roles *store.Roles) {
+	for _, r := range w.snapshot() {
+		if r.stuck() {
+			roles.Stuck++
+			w.node.Complain("handler is stuck: it ignores its context, and keeps its slot and its gate", r.fields()...)
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if roles.Worker = true; !w.draining {
+		roles.Queues = map[string]int{}
+		for name, q := range w.queues {
+			roles.Queues[name] = q.slots
+		}
+	}
+}
+
+func (w *Worker) snapshot() []*run {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.runs))
+}

@@ -1,0 +1,134 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/store"
+)
+
+const (
+	// batchSize is the most ticks in one claim or one finish.
+	batchSize = 500
+	// backlogFactor bounds the ticks that a queue holds, as a multiple of its slots.
+	// A slot is free once its handler returns, but outcomes that are not yet stored
+	// would be lost in a crash, so they must not pile up.
+	backlogFactor = 5
+	sweepInterval = store.DefaultLease
+)
+
+// queue claims the ticks of one queue into its slots.
+type queue struct {
+	*Worker
+	name     string
+	slots    int
+	feed     *store.Feed
+	freed    chan struct{}
+	sweepNow chan struct{}
+
+	counts sync.Mutex
+	// busy counts slots in use, and held ticks whose outcomes are not stored.
+	busy, held int
+}
+
+func newQueue(w *Worker, name string, slots int) *queue {
+	return &queue{
+		Worker: w, name: name, slots: slots, feed: w.db.Feed(w.claimant, name),
+		freed: make(chan struct{}, 1), sweepNow: make(chan struct{}, 1),
+	}
+}
+
+// reserve takes as many free slots as one claim can fill.
+func (q *queue) reserve() int {
+	q.counts.Lock()
+	defer q.counts.Unlock()
+	n := max(min(q.slots-q.busy, backlogFactor*q.slots-q.held, batchSize), 0)
+	q.busy, q.held = q.busy+n, q.held+n
+	return n
+}
+
+func (q *queue) release(busy, held int) {
+	q.counts.Lock()
+	defer q.counts.Unlock()
+	q.busy, q.held = q.busy-busy, q.held-held
+	nudge(q.freed)
+}
+
+func (q *queue) keepClaiming(ctx context.Context) {
+	var helper sync.WaitGroup
+	defer helper.Wait()
+	helping := make(chan struct{}, 1)
+	for flood := false; ctx.Err() == nil; {
+		if err := q.feed.Await(ctx); err != nil {
+			q.node.Trouble(ctx, "look for due ticks", err)
+			continue
+		}
+		n := q.reserve()
+		if n == 0 {
+			select {
+			case <-ctx.Done():
+			case <-q.freed:
+			case <-time.After(200 * time.Millisecond): // The feed must stay current, for Pressing.
+			}
+			continue
+		}
+		if flood && n == batchSize && len(helping) == 0 { // A second claim at a time keeps the server busy.
+			helping <- struct{}{}
+			helper.Go(func() { q.claim(ctx, n); <-helping })
+			continue
+		}
+		flood = q.claim(ctx, n) == batchSize
+	}
+}
+
+// claim fills up to n reserved slots, and returns how many it did.
+func (q *queue) claim(ctx context.Context, n int) int {
+	claims, err := q.feed.Claim(ctx, n)
+	q.release(n-len(claims), n-len(claims))
+	q.start(claims, err == nil)
+	if err != nil {
+		q.node.Trouble(ctx, "claim ticks", err)
+	} else if q.feed.Blocked() {
+		q.node.Complain("due ticks are locked by another node; waiting for it or for the database to cut it off", zap.String("queue", q.name))
+	}
+	return len(claims)
+}
+
+func (q *queue) keepSweeping(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-q.sweepNow:
+		case <-time.After(sweepInterval):
+		}
+		if err := q.feed.Sweep(ctx); err != nil {
+			q.node.Trouble(ctx, "look for overdue ticks", err)
+		}
+	}
+}
+
+// start runs claims in slots that are reserved for them. One whose commit is not
+// confirmed is handed back instead: it may be another worker's by now.
+func (q *queue) start(claims []*store.Claim, confirmed bool) {
+	if len(claims) == 0 {
+		return
+	}
+	runs := make([]*run, len(claims))
+	q.mu.Lock()
+	for i, c := range claims {
+		runs[i] = q.newRun(c)
+		if h, ok := q.handlers[c.Task.HandlerName()]; ok && h.kind == c.Kind && confirmed {
+			runs[i].handler, runs[i].middleware = h.run, q.middleware
+		}
+		q.runs[runs[i]] = struct{}{}
+		q.noteLease(c.Lease)
+	}
+	q.mu.Unlock()
+	for _, r := range runs {
+		go r.execute()
+	}
+}
