@@ -1,0 +1,63 @@
+// Package suggest finds the word that a person probably meant.
+package suggest
+
+import "strings"
+
+// Nearest returns the candidate that word is most likely a slip for, or "" if
+// none is near. Letter case and word separators do not count, so "catchUp" is
+// nearest to "catch_up". Of equally near candidates, the first wins.
+func Nearest(word string, candidates []string) string {
+	typed := fold(word)
+	if len(typed) == 0 {
+		return ""
+	}
+	best, tooFar := "", min(len(typed)/3, 3)+1
+	for _, candidate := range candidates {
+		known := fold(candidate)
+		if gap := len(known) - len(typed); max(gap, -gap) >= tooFar {
+			continue
+		}
+		if d := distance(typed, known); d < tooFar {
+			best, tooFar = candidate, d
+		}
+	}
+	if best != "" || len(typed) < 4 {
+		return best
+	}
+	// Not a slip of the finger, but perhaps a name cut short or drawn out.
+	for _, candidate := range candidates {
+		a, b := string(typed), string(fold(candidate))
+		if strings.HasPrefix(b, a) || len(b) >= 4 && strings.HasPrefix(a, b) {
+			return candidate
+		}
+	}
+	return ""
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func fold(word string) []rune { return []rune(separators.Replace(strings.ToLower(word))) }
+
+// distance counts the insertions, deletions, replacements and swaps of
+// neighbours that turn a into b.
+func distance(a, b []rune) int {
+	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range a {
+		older, last, row = last, row, older
+		row[0] = i + 1
+		for j := range b {
+			replace := last[j]
+			if a[i] != b[j] {
+				replace++
+			}
+			row[j+1] = min(replace, last[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}
