@@ -20,6 +20,9 @@ type Claim struct {
 	// Fence is the gate's version.
 	Fence int64
 	Args  json.RawMessage
+	// Scheduled is set for the first attempt of a scheduled tick, and Late is then how long it had been due.
+	Scheduled bool
+	Late      time.Duration
 	// Kind is the kind of handler that the claim was made for.
 	Kind HandlerKind
 
@@ -127,6 +130,9 @@ func (t *tx) grant(w *Claimant, row *claimRow, g *gate, k *tick) *Claim {
 		Asked: t.asked, Lease: h.lease, Protected: h.protected, Batch: row.ID,
 		Behind: k.Gated && (g.HasExtras || k.NextFire <= min(t.clock, g.LineEnd)),
 		tick:   *k, claimedAt: t.clock, revision: g.RevisionID, streak: t.clock,
+	}
+	if c.Scheduled = k.Cause == BySchedule && k.Attempt == 0; c.Scheduled {
+		c.Late = t.clock.sub(g.dueAt(k))
 	}
 	if len(k.Args) > 0 {
 		c.Args = k.Args

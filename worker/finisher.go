@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/tickq/tickq/store"
 )
 
@@ -118,7 +116,7 @@ func (f *finisher) store(ctx context.Context, batch []*run) error {
 			r.tries++
 			time.AfterFunc(time.Millisecond<<min(r.tries, 6), func() { f.add(r) })
 		default:
-			r.logOutcome(receipt)
+			r.report(receipt)
 			stored = append(stored, r)
 			if r.outcome.WantsNext {
 				r.queue.release(1, 1)
@@ -132,32 +130,4 @@ func (f *finisher) store(ctx context.Context, batch []*run) error {
 	}
 	w.forget(stored)
 	return err
-}
-
-func (r *run) logOutcome(receipt store.Receipt) {
-	level, message := zap.WarnLevel, "tick "+string(receipt.State)
-	switch {
-	case r.outcome.Result == store.Unstarted:
-		level, message = zap.DebugLevel, "claim handed back"
-	case receipt.Superseded:
-		message = "outcome not needed: the tick has it already, or has moved on"
-	case receipt.State == store.Done:
-		level = zap.InfoLevel
-	case receipt.State == store.Pending:
-		message = "attempt failed, tick will run again"
-	case receipt.State == store.Failed || receipt.State == store.Lost:
-		level = zap.ErrorLevel
-	}
-	entry := r.queue.log.Check(level, message)
-	if entry == nil {
-		return
-	}
-	fields := append(r.fields(), zap.Duration("took", r.outcome.Ended.Sub(r.claim.Asked).Round(time.Millisecond)))
-	if receipt.Reason != "" {
-		fields = append(fields, zap.String("reason", receipt.Reason[:min(len(receipt.Reason), store.MaxReasonSize)]))
-	}
-	if !receipt.RetryAt.IsZero() {
-		fields = append(fields, zap.Time("retry_at", receipt.RetryAt))
-	}
-	entry.Write(fields...)
 }

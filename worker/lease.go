@@ -127,23 +127,6 @@ func (w *Worker) beatInterval() time.Duration {
 	return min(w.shortestLease/5, time.Second)
 }
 
-func (w *Worker) describe(roles *store.Roles) {
-	for _, r := range w.snapshot() {
-		if r.stuck() {
-			roles.Stuck++
-			w.node.Complain("handler is stuck: it ignores its context, and keeps its slot and its gate", r.fields()...)
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if roles.Worker = true; !w.draining {
-		roles.Queues = map[string]int{}
-		for name, q := range w.queues {
-			roles.Queues[name] = q.slots
-		}
-	}
-}
-
 func (w *Worker) snapshot() []*run {
 	w.mu.Lock()
 	defer w.mu.Unlock()

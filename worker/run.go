@@ -206,12 +206,3 @@ func (r *run) currentMessage() string {
 	defer r.mu.Unlock()
 	return r.message
 }
-
-func (r *run) fields() []zap.Field {
-	c := r.claim
-	fields := []zap.Field{zap.String("task", c.Task.Name), zap.Time("fire_time", c.FireTime), zap.Int64("tick", c.TickID), zap.Int("attempt", c.Attempt)}
-	if c.Shards > 1 {
-		fields = append(fields, zap.Int("shard", c.Shard))
-	}
-	return fields
-}

@@ -31,6 +31,9 @@ type Config struct {
 	// StopTimeout is how long Run waits for running ticks once its context has ended,
 	// before it interrupts them. Default: for as long as they take.
 	StopTimeout time.Duration
+	// Observe is called for each attempt once its outcome is stored, from several
+	// goroutines. It must be quick. Default: none.
+	Observe func(Report)
 	// Name is recorded with every attempt. Default: the host name.
 	Name string
 	// Log receives what the worker logs. Default: nothing is logged.
