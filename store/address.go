@@ -9,9 +9,9 @@ import (
 
 const addressForms = "write mysql://user:password@host:3306/name or sqlite:PATH"
 
-// parseAddress reads a mysql:// URL or a go-sql-driver DSN. Its errors quote no
+// ParseAddress reads a mysql:// URL or a go-sql-driver DSN. Its errors quote no
 // part of the address, since any part of a mistyped one may be the password.
-func parseAddress(address string) (*mysql.Config, error) {
+func ParseAddress(address string) (*mysql.Config, error) {
 	rest, isURL := strings.CutPrefix(address, "mysql://")
 	if !isURL {
 		config, err := mysql.ParseDSN(address)

@@ -29,7 +29,7 @@ var ownSettings = []string{
 }
 
 func openMySQL(ctx context.Context, address string, o options) (*Store, error) {
-	config, err := parseAddress(address)
+	config, err := ParseAddress(address)
 	if err != nil {
 		return nil, err
 	}

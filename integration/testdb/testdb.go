@@ -1,20 +1,21 @@
 // Package testdb gives tests fresh databases on real servers.
 //
-// SQLite is always there. The MySQL servers come from TICKQ_TEST_DB, a list of
-// mysql:// URLs with blanks between them, whose user may create databases.
+// SQLite is always there. The shared MySQL servers come from the first of:
+//
+//   - TICKQ_TEST_DB, a list of mysql:// URLs with blanks between them, whose user
+//     may create databases. A database name in one becomes the prefix of theirs.
+//   - Docker, with the image in TICKQ_TEST_IMAGE (default mysql:8.4).
+//   - The programs that Private uses.
+//
+// With none, their tests are skipped. With CI=true that is a failure, as is the
+// lack of either MySQL or MariaDB.
 package testdb
 
 import (
-	"crypto/rand"
 	"database/sql"
 	"flag"
-	"net/url"
-	"os"
 	"path/filepath"
-	"strings"
 	"testing"
-
-	_ "github.com/go-sql-driver/mysql" // For DB.SQL.
 
 	"github.com/tickq/tickq/store"
 	_ "github.com/tickq/tickq/store/sqlite" // Every suite runs on it.
@@ -26,6 +27,8 @@ type DB struct {
 	URL string
 	// DSN is for sql.Open("mysql", ...), and empty on SQLite.
 	DSN string
+	// Name is the database's name, and empty on SQLite.
+	Name string
 	// Kind is "mysql", "mariadb" or "sqlite".
 	Kind string
 	// SQL is a pool of the test's own, to set things up and to see what tasks wrote.
@@ -38,6 +41,7 @@ func Main(m interface{ Run() int }) int {
 	// These tests mostly wait for the clock, so the default of one for each core
 	// is too few. A -parallel flag still wins.
 	_ = flag.Set("test.parallel", "6")
+	defer stopShared()
 	return m.Run()
 }
 
@@ -54,11 +58,14 @@ func Each(t *testing.T, test func(t *testing.T, db *DB)) {
 // EachServer is Each without SQLite.
 func EachServer(t *testing.T, test func(t *testing.T, db *DB)) {
 	t.Helper()
-	for _, server := range strings.Fields(os.Getenv("TICKQ_TEST_DB")) {
-		db := create(t, server)
-		t.Run(db.Kind, func(t *testing.T) {
+	servers := sharedServers(t)
+	if len(servers) == 0 {
+		t.Run("mysql", func(t *testing.T) { skip(t, noServer) })
+	}
+	for _, server := range servers {
+		t.Run(server.kind, func(t *testing.T) {
 			t.Parallel()
-			test(t, db)
+			test(t, server.create(t))
 		})
 	}
 }
@@ -66,11 +73,11 @@ func EachServer(t *testing.T, test func(t *testing.T, db *DB)) {
 // MySQL returns a database on the first server, or skips the test if there is none.
 func MySQL(t testing.TB) *DB {
 	t.Helper()
-	servers := strings.Fields(os.Getenv("TICKQ_TEST_DB"))
+	servers := sharedServers(t)
 	if len(servers) == 0 {
-		t.Skip("no MySQL server")
+		skip(t, noServer)
 	}
-	return create(t, servers[0])
+	return servers[0].create(t)
 }
 
 // SQLite returns a new file.
@@ -106,27 +113,6 @@ func (db *DB) Int(t testing.TB, query string, args ...any) (n int64) {
 		t.Fatalf("%s: %v", query, err)
 	}
 	return n
-}
-
-func create(t testing.TB, server string) *DB {
-	t.Helper()
-	u, err := url.Parse(server)
-	if err != nil {
-		t.Fatal("TICKQ_TEST_DB holds something that is not a URL")
-	}
-	password, _ := u.User.Password()
-	root := u.User.Username() + ":" + password + "@tcp(" + u.Host + ")/"
-	admin, name := &DB{SQL: open(t, "mysql", root)}, "tickq_test_"+strings.ToLower(rand.Text()[:12])
-	admin.SQL.SetMaxIdleConns(0)
-	admin.Exec(t, "CREATE DATABASE "+name)
-	t.Cleanup(func() { admin.Exec(t, "DROP DATABASE "+name) })
-
-	u.Path = "/" + name
-	db := &DB{URL: u.String(), DSN: root + name, Kind: "mysql", SQL: open(t, "mysql", root+name)}
-	if admin.Int(t, "SELECT VERSION() LIKE '%MariaDB%'") == 1 {
-		db.Kind = "mariadb"
-	}
-	return db
 }
 
 func open(t testing.TB, driver, dsn string) *sql.DB {
