@@ -1,0 +1,56 @@
+package command
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// Nothing announces that a group has emptied, so it is looked at this often.
+	groupPoll = 10 * time.Millisecond
+	// deathWait bounds the wait for killed processes, since one in disk I/O, or a
+	// zombie that nobody reaps, still counts as a member of its group.
+	deathWait = 500 * time.Millisecond
+)
+
+// supervise waits for a command to end, and reports whether it was told to. Only a
+// command that succeeds may leave processes behind, so a retry never meets any.
+func supervise(ctx context.Context, kill <-chan struct{}, g *group) (stopped bool, err error) {
+	defer g.release()
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		err = g.wait()
+	}()
+
+	select {
+	case <-exited:
+		if err == nil {
+			return false, nil
+		}
+	case <-ctx.Done():
+		stopped = true
+		g.terminate()
+		select {
+		case <-exited:
+			awaitEmpty(g, kill) // A shell dies at once, while its children are still cleaning up.
+		case <-kill:
+		}
+	}
+	g.kill()
+	<-exited
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), deathWait)
+	defer cancel()
+	awaitEmpty(g, patience.Done())
+	return stopped, err
+}
+
+func awaitEmpty(g *group, giveUp <-chan struct{}) {
+	for !g.empty() {
+		select {
+		case <-giveUp:
+			return
+		case <-time.After(groupPoll):
+		}
+	}
+}
