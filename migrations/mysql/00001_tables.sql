@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS tickq_tasks (
   sighting         BIGINT          NOT NULL DEFAULT 0,
   origin           VARBINARY(8)    NOT NULL DEFAULT 'removed',
   handler          VARBINARY(128)  NOT NULL DEFAULT '',
+  queue            VARBINARY(128)  NOT NULL DEFAULT 'default',
   follows          VARBINARY(128)  NOT NULL DEFAULT '',
   settled          BOOLEAN         NOT NULL DEFAULT TRUE,
   produced_through BIGINT          NOT NULL DEFAULT 0,
@@ -26,8 +27,11 @@ CREATE TABLE IF NOT EXISTS tickq_tasks (
   next_fire        BIGINT          NOT NULL DEFAULT 0,
   visit_at         BIGINT          NOT NULL DEFAULT 0,
   pruned_through   BIGINT          NOT NULL DEFAULT 0,
+  prune_at         BIGINT          NOT NULL DEFAULT 0,
   broken           VARBINARY(1024) NOT NULL DEFAULT '',
   KEY by_visit (visit_at),
+  KEY by_prune (prune_at),
+  KEY by_broken (broken(1)),
   KEY by_follows (follows)
 ) ENGINE=InnoDB;
 
@@ -173,4 +177,61 @@ CREATE TABLE IF NOT EXISTS tickq_events (
   detail  VARBINARY(1024) NOT NULL,
   KEY events_by_task (task, id),
   KEY events_by_tick (tick_id)
+) ENGINE=InnoDB;
+
+-- Whose turn it is to do what the cluster does once.
+CREATE TABLE IF NOT EXISTS tickq_chores (
+  name        VARBINARY(16) NOT NULL PRIMARY KEY,
+  due_at      BIGINT        NOT NULL DEFAULT 0,
+  paced_until BIGINT        NOT NULL DEFAULT 0,
+  holder      BIGINT        NOT NULL DEFAULT 0,
+  failures    INT           NOT NULL DEFAULT 0
+) ENGINE=InnoDB;
+
+-- Appended to by the transaction in which something goes wrong, and soon folded into tickq_alerts.
+CREATE TABLE IF NOT EXISTS tickq_incidents (
+  id        BIGINT          NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  task      VARBINARY(128)  NOT NULL,
+  kind      VARBINARY(16)   NOT NULL,
+  times     BIGINT          NOT NULL,
+  at        BIGINT          NOT NULL,
+  tick_id   BIGINT          NOT NULL,
+  attempt   INT             NOT NULL,
+  fire_time BIGINT          NOT NULL,
+  detail    VARBINARY(1024) NOT NULL
+) ENGINE=InnoDB;
+
+CREATE TABLE IF NOT EXISTS tickq_alerts (
+  channel     VARBINARY(16)   NOT NULL,
+  task        VARBINARY(128)  NOT NULL,
+  kind        VARBINARY(16)   NOT NULL,
+  times       BIGINT          NOT NULL,
+  at          BIGINT          NOT NULL,
+  tick_id     BIGINT          NOT NULL,
+  attempt     INT             NOT NULL,
+  fire_time   BIGINT          NOT NULL,
+  detail      VARBINARY(1024) NOT NULL,
+  waiting     BOOLEAN         NOT NULL DEFAULT TRUE,
+  taken       BIGINT          NOT NULL DEFAULT 0,
+  told_at     BIGINT          NOT NULL DEFAULT 0,
+  quiet_until BIGINT          NOT NULL DEFAULT 0,
+  PRIMARY KEY (channel, task, kind),
+  KEY by_waiting (channel, waiting, quiet_until)
+) ENGINE=InnoDB;
+
+-- What is wrong now, so that it is told once.
+CREATE TABLE IF NOT EXISTS tickq_conditions (
+  kind    VARBINARY(16)  NOT NULL,
+  subject VARBINARY(128) NOT NULL,
+  since   BIGINT         NOT NULL,
+  raised  BOOLEAN        NOT NULL,
+  PRIMARY KEY (kind, subject)
+) ENGINE=InnoDB;
+
+-- One row for each task that has done_within.
+CREATE TABLE IF NOT EXISTS tickq_deadlines (
+  task            VARBINARY(128) NOT NULL PRIMARY KEY,
+  checked_through BIGINT         NOT NULL,
+  check_at        BIGINT         NOT NULL,
+  KEY by_check (check_at)
 ) ENGINE=InnoDB;

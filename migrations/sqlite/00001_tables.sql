@@ -12,6 +12,7 @@ CREATE TABLE IF NOT EXISTS tickq_tasks (
   sighting         INTEGER NOT NULL DEFAULT 0,
   origin           TEXT    NOT NULL DEFAULT 'removed',
   handler          TEXT    NOT NULL DEFAULT '',
+  queue            TEXT    NOT NULL DEFAULT 'default',
   follows          TEXT    NOT NULL DEFAULT '',
   settled          INTEGER NOT NULL DEFAULT TRUE,
   produced_through INTEGER NOT NULL DEFAULT 0,
@@ -19,9 +20,12 @@ CREATE TABLE IF NOT EXISTS tickq_tasks (
   next_fire        INTEGER NOT NULL DEFAULT 0,
   visit_at         INTEGER NOT NULL DEFAULT 0,
   pruned_through   INTEGER NOT NULL DEFAULT 0,
+  prune_at         INTEGER NOT NULL DEFAULT 0,
   broken           TEXT    NOT NULL DEFAULT ''
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS tickq_by_visit ON tickq_tasks (visit_at);
+CREATE INDEX IF NOT EXISTS tickq_by_prune ON tickq_tasks (prune_at);
+CREATE INDEX IF NOT EXISTS tickq_by_broken ON tickq_tasks (broken);
 CREATE INDEX IF NOT EXISTS tickq_by_follows ON tickq_tasks (follows);
 
 CREATE TABLE IF NOT EXISTS tickq_revisions (
@@ -167,3 +171,56 @@ CREATE TABLE IF NOT EXISTS tickq_events (
 );
 CREATE INDEX IF NOT EXISTS tickq_events_by_task ON tickq_events (task, id);
 CREATE INDEX IF NOT EXISTS tickq_events_by_tick ON tickq_events (tick_id);
+
+CREATE TABLE IF NOT EXISTS tickq_chores (
+  name        TEXT    NOT NULL PRIMARY KEY,
+  due_at      INTEGER NOT NULL DEFAULT 0,
+  paced_until INTEGER NOT NULL DEFAULT 0,
+  holder      INTEGER NOT NULL DEFAULT 0,
+  failures    INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS tickq_incidents (
+  id        INTEGER PRIMARY KEY AUTOINCREMENT,
+  task      TEXT    NOT NULL,
+  kind      TEXT    NOT NULL,
+  times     INTEGER NOT NULL,
+  at        INTEGER NOT NULL,
+  tick_id   INTEGER NOT NULL,
+  attempt   INTEGER NOT NULL,
+  fire_time INTEGER NOT NULL,
+  detail    TEXT    NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS tickq_alerts (
+  channel     TEXT    NOT NULL,
+  task        TEXT    NOT NULL,
+  kind        TEXT    NOT NULL,
+  times       INTEGER NOT NULL,
+  at          INTEGER NOT NULL,
+  tick_id     INTEGER NOT NULL,
+  attempt     INTEGER NOT NULL,
+  fire_time   INTEGER NOT NULL,
+  detail      TEXT    NOT NULL,
+  waiting     INTEGER NOT NULL DEFAULT TRUE,
+  taken       INTEGER NOT NULL DEFAULT 0,
+  told_at     INTEGER NOT NULL DEFAULT 0,
+  quiet_until INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (channel, task, kind)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS tickq_by_waiting ON tickq_alerts (channel, waiting, quiet_until);
+
+CREATE TABLE IF NOT EXISTS tickq_conditions (
+  kind    TEXT    NOT NULL,
+  subject TEXT    NOT NULL,
+  since   INTEGER NOT NULL,
+  raised  INTEGER NOT NULL,
+  PRIMARY KEY (kind, subject)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS tickq_deadlines (
+  task            TEXT    NOT NULL PRIMARY KEY,
+  checked_through INTEGER NOT NULL,
+  check_at        INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS tickq_by_check ON tickq_deadlines (check_at);
