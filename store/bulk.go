@@ -84,19 +84,35 @@ func tuples[T any](s *statement, rows []T, values func(T) []any) (list string, r
 	return strings.Join(parts, ","), rows
 }
 
-// column writes one assignment of an UPDATE for the given rows, or nothing.
-type column[T any] func(s *statement, rows []T, pick func(values []string) string) string
+// column writes one assignment of an UPDATE for rows sorted by id, or nothing.
+type column[T any] func(u *update, rows []T) string
 
-// set is a column that takes its value from each row. Most columns have one
-// value for a whole batch, and cost next to nothing then.
+// update is one UPDATE of the rows with these ids.
+type update struct {
+	statement
+	*dialect
+	ids []string
+}
+
+// set is a column that takes its value from each row.
 func set[T any, V comparable](name string, get func(T) V) column[T] {
-	return func(s *statement, rows []T, pick func([]string) string) string {
-		first := get(rows[0])
-		if !slices.ContainsFunc(rows[1:], func(row T) bool { return get(row) != first }) {
-			return name + " = " + s.value(first)
+	return func(u *update, rows []T) string { return name + " = " + perRow(u, rows, get) }
+}
+
+// perRow is an expression for each row's value. Neighbours mostly have the same,
+// and a run of them costs the server no more than one.
+func perRow[T any, V comparable](u *update, rows []T, get func(T) V) string {
+	var starts, values []string
+	var last V
+	for i, row := range rows {
+		if value := get(row); i == 0 || value != last {
+			starts, values, last = append(starts, u.ids[i]), append(values, u.value(value)), value
 		}
-		return name + " = " + pick(project(rows, func(row T) string { return s.value(get(row)) }))
 	}
+	if len(values) == 1 {
+		return values[0]
+	}
+	return u.pick(starts, values)
 }
 
 // updateRows writes columns of rows in a table whose key is id.
@@ -104,14 +120,12 @@ func updateRows[T any](t *tx, table string, rows []T, id func(T) int64, columns 
 	rows = slices.SortedFunc(slices.Values(rows), func(a, b T) int { return cmp.Compare(id(a), id(b)) })
 	rows = slices.CompactFunc(rows, func(a, b T) bool { return id(a) == id(b) })
 	for chunk := range slices.Chunk(rows, chunkSize) {
-		var s statement
-		ids := project(chunk, func(row T) string { return literal(id(row)) })
-		pick := func(values []string) string { return t.pick(ids, values) }
-		assignments := project(columns, func(c column[T]) string { return c(&s, chunk, pick) })
+		u := &update{dialect: t.dialect, ids: project(chunk, func(row T) string { return literal(id(row)) })}
+		assignments := project(columns, func(c column[T]) string { return c(u, chunk) })
 		assignments = slices.DeleteFunc(assignments, func(a string) bool { return a == "" })
 		query := "UPDATE " + table + " FORCE INDEX (PRIMARY) SET " + strings.Join(assignments, ", ") +
-			" WHERE id IN (" + strings.Join(ids, ",") + ")"
-		if _, err := t.exec(query, s.args...); err != nil {
+			" WHERE id IN (" + strings.Join(u.ids, ",") + ")"
+		if _, err := t.exec(query, u.args...); err != nil {
 			return err
 		}
 	}

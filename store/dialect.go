@@ -21,7 +21,7 @@ type dialect struct {
 	// where the database is part of this process and has no clock of its own.
 	now       string
 	translate func(query string) string
-	// pick is an expression that gives each row its own value. ids is sorted.
+	// pick is an expression that gives each value to the rows from its id up to the next.
 	pick func(ids, values []string) string
 	// tuples makes a list of row values fit for IN.
 	tuples func(list string) string

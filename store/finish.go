@@ -135,7 +135,7 @@ func (t *tx) loadVerdicts(claims []*claimRow, outcomes []Outcome) ([]*verdict, e
 		}
 		c := outcomes[i].Claim
 		v.gate = gates[v.tick.GateID]
-		v.ended = max(min(c.claimedAt.add(outcomes[i].Ended.Sub(c.Asked)), t.clock), c.claimedAt)
+		v.ended = max(min(c.claimedAt.add(outcomes[i].Ended.Sub(c.Asked).Truncate(time.Millisecond)), t.clock), c.claimedAt)
 		v.leaseEnd = v.ended.add(c.Lease)
 		switch {
 		case v.gate == nil || !v.gate.locked && (v.tick.Gated || !plain(v)):

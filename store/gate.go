@@ -107,7 +107,9 @@ func (t *tx) saveGates(gates []*gate) error {
 	return updateRows(t, "tickq_gates", filter(gates, func(g *gate) bool { return g.gateRow != g.loaded }), gateID,
 		set("update_time", func(*gate) string { return stamp }),
 		setChanged("`execute`", func(g *gateRow) bool { return g.Execute }),
-		setChanged("version", func(g *gateRow) int64 { return g.Version }),
+		func(u *update, gates []*gate) string {
+			return "version = version + " + perRow(u, gates, func(g *gate) int64 { return g.Version - g.loaded.Version })
+		},
 		setChanged("execute_ip", func(g *gateRow) string { return g.ExecuteIP }),
 		setChanged("node_name", func(g *gateRow) string { return g.NodeName }),
 		setChanged("revision", func(g *gateRow) int64 { return g.RevisionID }),
@@ -123,10 +125,10 @@ func (t *tx) saveGates(gates []*gate) error {
 
 // setChanged is set, but leaves out a column that changed in none of the gates.
 func setChanged[V comparable](name string, get func(*gateRow) V) column[*gate] {
-	return func(s *statement, gates []*gate, pick func([]string) string) string {
+	return func(u *update, gates []*gate) string {
 		if !slices.ContainsFunc(gates, func(g *gate) bool { return get(&g.gateRow) != get(&g.loaded) }) {
 			return ""
 		}
-		return set(name, func(g *gate) V { return get(&g.gateRow) })(s, gates, pick)
+		return name + " = " + perRow(u, gates, func(g *gate) V { return get(&g.gateRow) })
 	}
 }

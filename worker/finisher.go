@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickq/tickq/store"
@@ -12,11 +13,16 @@ import (
 // finishers is how many batches of outcomes may be on their way at once.
 const finishers = 3
 
+// longestYield is how long a finisher may stand back for claims.
+const longestYield = 200 * time.Millisecond
+
 // finisher stores outcomes, and keeps trying until they are stored. It adds no
 // wait: a batch is whatever ended while the last one was being written.
 type finisher struct {
 	worker *Worker
 	wake   chan struct{}
+	// floods counts the queues that are claiming full batches of punctual ticks.
+	floods atomic.Int32
 
 	mu      sync.Mutex
 	waiting []*run
@@ -66,8 +72,17 @@ func (f *finisher) unlock(batch []*run) {
 	}
 }
 
+// yield lets a flood of punctual ticks start first, for a moment. Their lateness
+// counts for more than that of the records, and both wait for the same server.
+func (f *finisher) yield() {
+	for deadline := time.Now().Add(longestYield); f.floods.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
 func (f *finisher) keepStoring(ctx context.Context) {
 	for limit := batchSize; ctx.Err() == nil; {
+		f.yield()
 		batch := f.take(limit)
 		if len(batch) == 0 {
 			select {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -58,30 +59,43 @@ func (q *queue) release(busy, held int) {
 }
 
 func (q *queue) keepClaiming(ctx context.Context) {
-	var helper sync.WaitGroup
-	defer helper.Wait()
-	helping := make(chan struct{}, 1)
-	for flood := false; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		if err := q.feed.Await(ctx); err != nil {
 			q.node.Trouble(ctx, "look for due ticks", err)
 			continue
 		}
-		n := q.reserve()
-		if n == 0 {
+		switch n := q.reserve(); {
+		case n == 0:
 			select {
 			case <-ctx.Done():
 			case <-q.freed:
 			case <-time.After(200 * time.Millisecond): // The feed must stay current, for Pressing.
 			}
-			continue
+		case q.claim(ctx, n) == batchSize:
+			q.claimFlood(ctx)
 		}
-		if flood && n == batchSize && len(helping) == 0 { // A second claim at a time keeps the server busy.
-			helping <- struct{}{}
-			helper.Go(func() { q.claim(ctx, n); <-helping })
-			continue
-		}
-		flood = q.claim(ctx, n) == batchSize
 	}
+}
+
+// claimFlood keeps two claims going at once, for as long as both come back full.
+func (q *queue) claimFlood(ctx context.Context) {
+	if q.feed.Pressing() {
+		q.finisher.floods.Add(1)
+		defer q.finisher.floods.Add(-1)
+	}
+	var claimers sync.WaitGroup
+	var over atomic.Bool
+	deadline := time.Now().Add(longestYield)
+	for range 2 {
+		claimers.Go(func() {
+			for !over.Load() {
+				if n := q.reserve(); n == 0 || q.claim(ctx, n) < batchSize || time.Now().After(deadline) {
+					over.Store(true)
+				}
+			}
+		})
+	}
+	claimers.Wait()
 }
 
 // claim fills up to n reserved slots, and returns how many it did.
