@@ -1,0 +1,114 @@
+// Package taskfile reads tickq.yaml: the tasks that producers declare, and what
+// workers run for them.
+//
+// Text becomes a tree of values (syntax.go, tree.go), which the table of keys
+// (keys.go) turns into tasks. The same table gives the JSON Schema.
+package taskfile
+
+import (
+	_ "embed"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/tickq/tickq/store"
+	"github.com/tickq/tickq/worker/command"
+	"github.com/tickq/tickq/worker/httpcall"
+	"github.com/tickq/tickq/worker/sqlexec"
+)
+
+// Limits on a task file.
+const (
+	MaxSize     = 8 << 20  // Bytes in the file.
+	MaxTasks    = 50_000   // Tasks in the file.
+	maxExpanded = 64 << 20 // Bytes with aliases and defaults written out.
+	maxDepth    = 32       // Lists and maps within each other.
+)
+
+// File is a task file in which nothing is wrong.
+type File struct {
+	Path string
+	// Tasks are in the file's order.
+	Tasks []Task
+	// OnAlert is nil if the file has no on_alert.
+	OnAlert *Action
+	// Warnings point, by file and line, at what is valid but probably not meant.
+	Warnings []string
+}
+
+// Task is a task with what it runs.
+type Task struct {
+	store.Task
+	Action
+	// Line has the task's name.
+	Line int
+}
+
+// Action is what a task or an alert runs. Exactly one field is set.
+type Action struct {
+	Command *command.Command
+	Call    *httpcall.Call
+	Script  *sqlexec.Script
+
+	at place
+}
+
+// Load reads and parses a task file. Every error is a store.ErrInvalid.
+func Load(path string) (*File, error) {
+	text, err := readAtMost(path, MaxSize+1)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, store.Errorf(store.ErrInvalid, "read task file: %w (name another with -f, or create one with tickq init)", err)
+	}
+	if err != nil {
+		return nil, store.Errorf(store.ErrInvalid, "read task file: %w", err)
+	}
+	return Parse(path, text)
+}
+
+func readAtMost(path string, size int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, size))
+}
+
+// StoreTasks returns the tasks as a producer declares them.
+func (f *File) StoreTasks() []store.Task {
+	tasks := make([]store.Task, len(f.Tasks))
+	for i := range f.Tasks {
+		tasks[i] = f.Tasks[i].Task
+	}
+	return tasks
+}
+
+// Queues returns the queues that the tasks use, sorted.
+func (f *File) Queues() []string {
+	queues := make([]string, len(f.Tasks))
+	for i := range f.Tasks {
+		queues[i] = f.Tasks[i].QueueName()
+	}
+	slices.Sort(queues)
+	return slices.Compact(queues)
+}
+
+// actions returns those of the tasks, and that of on_alert.
+func (f *File) actions() []*Action {
+	actions := make([]*Action, 0, len(f.Tasks)+1)
+	for i := range f.Tasks {
+		actions = append(actions, &f.Tasks[i].Action)
+	}
+	if f.OnAlert != nil {
+		actions = append(actions, f.OnAlert)
+	}
+	return actions
+}
+
+//go:embed starter.yaml
+var starter string
+
+// Starter returns a commented task file to begin with.
+func Starter() []byte { return []byte(starter) }
