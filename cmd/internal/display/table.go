@@ -1,0 +1,63 @@
+package display
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/rivo/uniseg"
+)
+
+// heldRows is how many rows a table measures before it writes them.
+const heldRows = 1000
+
+// Table writes aligned columns, in flat memory however many rows it gets. Its
+// cells go through Line, and wide characters count as two columns.
+type Table struct {
+	w      io.Writer
+	header []string
+	widths []int
+	rows   [][]string
+}
+
+// NewTable returns a table that writes nothing, not even its header, until it has a row.
+func NewTable(w io.Writer, header ...string) *Table {
+	return &Table{w: w, header: header, widths: make([]int, len(header))}
+}
+
+// Add adds a row with one cell for each column.
+func (t *Table) Add(cells ...string) error {
+	if t.header != nil {
+		t.hold(t.header)
+		t.header = nil
+	}
+	if t.hold(cells); len(t.rows) < heldRows {
+		return nil
+	}
+	return t.Flush()
+}
+
+func (t *Table) hold(cells []string) {
+	row := make([]string, len(cells))
+	for i, cell := range cells {
+		if row[i] = Line(cell); i < len(cells)-1 {
+			row[i] = cmp.Or(row[i], "-") // So that the columns can be counted.
+			t.widths[i] = max(t.widths[i], uniseg.StringWidth(row[i]))
+		}
+	}
+	t.rows = append(t.rows, row)
+}
+
+// Flush writes the rows that are held.
+func (t *Table) Flush() error {
+	var text strings.Builder
+	for _, row := range t.rows {
+		for i, cell := range row[:len(row)-1] {
+			row[i] += strings.Repeat(" ", t.widths[i]-uniseg.StringWidth(cell))
+		}
+		text.WriteString(strings.TrimRight(strings.Join(row, "  "), " ") + "\n")
+	}
+	t.rows = t.rows[:0]
+	_, err := io.WriteString(t.w, text.String())
+	return err
+}

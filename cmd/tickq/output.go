@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/store"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// safeWriter passes whole lines through display.Text.
+type safeWriter struct{ io.Writer }
+
+func (w safeWriter) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(w.Writer, display.Text(string(p))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// printf writes a line of the result.
+func (c *cli) printf(format string, args ...any) {
+	_, _ = fmt.Fprintf(safeWriter{c.stdout}, format+"\n", args...)
+}
+
+// notef writes a line that is for people only, after the results so far.
+func (c *cli) notef(format string, args ...any) {
+	_ = c.stdout.Flush()
+	_, _ = fmt.Fprintf(safeWriter{c.stderr}, format+"\n", args...)
+}
+
+func (c *cli) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON, one object a line")
+}
+
+func (c *cli) printJSON(value any) error {
+	encoder := json.NewEncoder(safeWriter{c.stdout})
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// zone returns the zone in which to show a task's times.
+func (c *cli) zone(ctx context.Context, task string) *time.Location {
+	if c.zones[task] == nil {
+		c.zones[task] = time.UTC // Times show their offset, so this is never wrong.
+		if record, err := c.db.Task(ctx, task); err == nil {
+			if zone, err := record.Task.Location(); err == nil {
+				c.zones[task] = zone
+			}
+		}
+	}
+	return c.zones[task]
+}
+
+// nameTick says which tick is meant, as in "tick 12 (income at 2030-01-31T00:00:00Z)".
+func (c *cli) nameTick(ctx context.Context, k store.Tick) string {
+	return fmt.Sprintf("tick %d (%s at %s)", k.ID, taskAndShard(k), display.Time(k.FireTime, c.zone(ctx, k.Task)))
+}
+
+func taskAndShard(k store.Tick) string {
+	if k.Shards > 1 || k.Shard > 0 {
+		return fmt.Sprintf("%s[%d]", k.Task, k.Shard)
+	}
+	return k.Task
+}
+
+// withReason adds a reason, if there is one, to what it explains.
+func withReason(text, reason string) string {
+	if reason = display.Line(reason); reason != "" {
+		return text + ": " + reason
+	}
+	return text
+}
+
+func joinStates(states []store.State) string {
+	return strings.Join(stateNames(states), ", ")
+}
+
+// progress returns a counter of bulk work, which shows on a terminal only. Clear it at the end.
+func (c *cli) progress(doing string) *progressbar.ProgressBar {
+	return progressbar.NewOptions(-1,
+		progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
+		progressbar.OptionSetDescription(doing), progressbar.OptionShowCount(),
+		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionThrottle(100*time.Millisecond))
+}
+
+// printAction reports what was done to a tick.
+func (c *cli) printAction(ctx context.Context, done string, k store.Tick) error {
+	if c.json {
+		return c.printJSON(k)
+	}
+	c.printf("%s %s.", done, c.nameTick(ctx, k))
+	return nil
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/producer"
+	"github.com/tickq/tickq/store"
+	"github.com/tickq/tickq/store/node"
+	"github.com/tickq/tickq/worker"
+	"github.com/tickq/tickq/worker/command"
+)
+
+// reconnectPause is the wait between tries at a database that is away at the start.
+const reconnectPause = 500 * time.Millisecond
+
+// service is a process that runs a producer, a worker or both until it is stopped.
+type service struct {
+	produces, works bool
+	serviceFlags
+	path string
+	log  *zap.Logger
+
+	node *node.Node
+	// producer and worker are nil for a role that the service does not have.
+	producer *producer.Producer
+	worker   *worker.Worker
+	// inForce is the file as it was last loaded.
+	inForce loadedFile
+}
+
+func (c *cli) serviceCommand(s *service, cmd *cobra.Command) *cobra.Command {
+	if s.addNodeFlags(cmd); s.works {
+		s.addWorkerFlags(cmd)
+	}
+	cmd.Args = noArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		signals := catchSignals(cmd.Context())
+		command.ReapOrphans()
+		s.path, s.log = c.file, newLogger(c.stderr, isTerminal(os.Stderr), s.logLevel)
+		return s.serve(signals, c.namedDatabase())
+	}
+	return cmd
+}
+
+// serve finds what is wrong with the file and the flags before it touches the database.
+func (s *service) serve(signals signals, address string) error {
+	file, err := s.load()
+	if err != nil {
+		return err
+	}
+	local := address == "" && s.produces && s.works
+	if local {
+		address = localDatabase
+	}
+	site, err := listen(s.listen, s.log)
+	if err != nil {
+		return err
+	}
+	defer site.close()
+
+	db, err := s.connect(signals.stopping, address)
+	if err != nil {
+		if signals.stopping.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer db.Close() //nolint:errcheck // Every outcome is stored, or given up, by then.
+	s.log.Info("starting", zap.String("version", version()), zap.Stringer("database", db), zap.String("file", s.path))
+	if local {
+		s.log.Warn("no database was named, so this uses " + localDatabase + ", which covers one machine; for a cluster set --db or TICKQ_DB")
+	}
+
+	s.node = node.New(db, node.Config{Name: s.name, Log: s.log})
+	if s.produces {
+		if s.producer, err = producer.New(db, producer.Config{Node: s.node}); err != nil {
+			return err
+		}
+	}
+	if s.works {
+		s.worker = worker.New(db, worker.Config{Node: s.node, Slots: s.concurrency, Queues: s.queuesFor(file), StopTimeout: s.stopTimeout})
+	}
+	if err := s.install(file); err != nil {
+		return err
+	}
+	return s.runRoles(signals)
+}
+
+// connect opens the database, and waits for one that is away.
+func (s *service) connect(ctx context.Context, address string) (*store.Store, error) {
+	open := func() (*store.Store, error) { return openDatabase(ctx, address) }
+	if s.noMigrate {
+		open = func() (*store.Store, error) { return openExisting(ctx, address) }
+	}
+	db, err := open()
+	if errors.Is(err, store.ErrUnreachable) {
+		s.log.Warn("the database is away; trying again until it is back", zap.Error(err))
+	}
+	for errors.Is(err, store.ErrUnreachable) && node.Sleep(ctx, reconnectPause) {
+		db, err = open()
+	}
+	return db, err
+}
+
+// runRoles returns when all roles have ended. They share a context, so the
+// producer stops as the worker begins to drain, and one that cannot start stops the other.
+func (s *service) runRoles(signals signals) (err error) {
+	ctx, stop := context.WithCancel(signals.stopping)
+	defer stop()
+	ended, running := make(chan error), 0
+	start := func(run func(context.Context) error) {
+		running++
+		go func() { ended <- run(ctx) }()
+	}
+	if s.produces {
+		start(s.producer.Run)
+	}
+	if s.works {
+		defer context.AfterFunc(signals.interrupted, s.worker.Interrupt)()
+		start(s.worker.Run)
+	}
+
+	for stopping, reload := signals.stopping.Done(), signals.reload; running > 0; {
+		select {
+		case <-reload:
+			s.reload()
+		case <-stopping:
+			s.log.Info("stopping; a second signal interrupts the ticks that are running")
+			stopping, reload = nil, nil
+		case roleErr := <-ended:
+			err, running = cmp.Or(err, roleErr), running-1
+			stop()
+		}
+	}
+	if err == nil {
+		s.log.Info("stopped")
+	}
+	return err
+}

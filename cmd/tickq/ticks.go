@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/store"
+)
+
+const defaultTickLimit = 50
+
+type ticksFlags struct {
+	selection
+	handler  string
+	states   []store.State
+	limit    int
+	onlyGaps bool
+}
+
+func (c *cli) ticksCommand() *cobra.Command {
+	var flags ticksFlags
+	cmd := &cobra.Command{
+		Use:   "ticks",
+		Short: "List ticks, newest first",
+		Long: `List ticks, newest first. The table also shows gaps: stretches of fire times that were
+skipped and have no ticks. With --json there are only ticks, or with --gaps only gaps.
+
+` + timeHelp,
+		Example: `  tickq ticks --state failed,lost --since 24h
+  tickq ticks --task income --since 2030-01-01 --until 2030-02-01 --limit 0 --json`,
+		Args: noArgs,
+		RunE: c.onDatabase(func(ctx context.Context) error { return c.listTicks(ctx, flags) }),
+	}
+	c.selectionFlags(cmd, &flags.selection)
+	cmd.Flags().StringVar(&flags.handler, "handler", "", "only tasks with this `HANDLER`")
+	cmd.Flags().Func("state", "only these `STATES`: "+joinStates(store.States), func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			state, err := parseState(text, store.States)
+			if err != nil {
+				return err
+			}
+			flags.states = append(flags.states, state)
+		}
+		return nil
+	})
+	completeWords(cmd, "state", stateNames(store.States)...)
+	cmd.Flags().IntVar(&flags.limit, "limit", defaultTickLimit, "list at most `N`; 0 is all")
+	cmd.Flags().BoolVar(&flags.onlyGaps, "gaps", false, "list only gaps")
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func (c *cli) listTicks(ctx context.Context, flags ticksFlags) error {
+	if flags.limit < 0 {
+		return usagef("--limit: %d is negative: write 0 for all", flags.limit)
+	}
+	filter, err := c.filter(ctx, flags.selection)
+	if err != nil {
+		return err
+	}
+	if err := c.checkHandler(ctx, flags.handler); err != nil {
+		return err
+	}
+	filter.Handler, filter.States = flags.handler, flags.states
+	if flags.limit > 0 {
+		filter.Limit = max(flags.limit, flags.limit+1) // One more shows whether the list is whole.
+	}
+
+	listed := 0
+	table := c.newTickTable()
+	for row, err := range c.ticksAndGaps(ctx, filter, flags.onlyGaps) {
+		if err != nil {
+			return err
+		}
+		if listed++; listed > flags.limit && flags.limit > 0 {
+			break
+		}
+		if err := c.addRow(ctx, table, row); err != nil {
+			return err
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if listed == 0 && !c.json {
+		c.notef("Nothing matches.")
+	} else if listed > flags.limit && flags.limit > 0 && (!c.json || flags.limit == defaultTickLimit) {
+		c.notef("These are the newest %d. --limit 0 lists all.", flags.limit)
+	}
+	return nil
+}
+
+func (c *cli) checkHandler(ctx context.Context, handler string) error {
+	if handler == "" {
+		return nil
+	}
+	if found, err := c.db.ListTasks(ctx, store.TaskFilter{Handler: handler, Removed: true, Limit: 1}); err != nil || len(found) > 0 {
+		return err
+	}
+	var known []string
+	for record := range c.allTasks(ctx, "") {
+		known = append(known, record.Task.HandlerName())
+	}
+	return store.Errorf(store.ErrNotFound, "no task has the handler %.140q%s", handler, hint(handler, known, "leave out --handler to list all"))
+}
+
+// ticksAndGaps merges the two lists, newest first. Each item is a store.Tick or a store.Gap.
+func (c *cli) ticksAndGaps(ctx context.Context, filter store.Filter, onlyGaps bool) iter.Seq2[any, error] {
+	return func(yield func(any, error) bool) {
+		var gaps []store.Gap
+		if onlyGaps || !c.json && (len(filter.States) == 0 || slices.Contains(filter.States, store.Skipped)) {
+			var err error
+			if gaps, err = c.db.Gaps(ctx, filter); err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+		if !onlyGaps {
+			for k, err := range c.db.Ticks(ctx, filter) {
+				for ; err == nil && len(gaps) > 0 && gaps[0].Last.After(k.FireTime); gaps = gaps[1:] {
+					if !yield(gaps[0], nil) {
+						return
+					}
+				}
+				if !yield(k, err) {
+					return
+				}
+			}
+		}
+		for _, gap := range gaps {
+			if !yield(gap, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (c *cli) newTickTable() *display.Table {
+	return display.NewTable(c.stdout, "TICK", "TASK", "FIRE TIME", "STATE", "ATTEMPT", "NODE", "TOOK", "NOTE")
+}
+
+// addRow prints a store.Tick or a store.Gap, in the table or as JSON.
+func (c *cli) addRow(ctx context.Context, table *display.Table, row any) error {
+	if c.json {
+		return c.printJSON(row)
+	}
+	if gap, ok := row.(store.Gap); ok {
+		zone := c.zone(ctx, gap.Task)
+		note := fmt.Sprintf("%s: %s from %s", gap.Reason, display.Count(gap.Count, "fire time"), display.Time(gap.First, zone))
+		return table.Add("gap", gap.Task, display.Time(gap.Last, zone), string(store.Skipped), "", "", "", note)
+	}
+	k := row.(store.Tick)
+	zone, note, took := c.zone(ctx, k.Task), k.Reason, ""
+	if !k.RetryAt.IsZero() {
+		note = withReason("retries at "+display.Time(k.RetryAt.Time, zone), note)
+	}
+	if k.Cause != store.BySchedule {
+		note = withReason("by "+string(k.Cause), note)
+	}
+	if !k.StartedAt.IsZero() && !k.FinishedAt.IsZero() {
+		took = display.Duration(k.FinishedAt.Sub(k.StartedAt.Time))
+	}
+	return table.Add(strconv.FormatInt(k.ID, 10), taskAndShard(k), display.Time(k.FireTime, zone), string(k.State),
+		strconv.Itoa(k.Attempt), k.Node, took, display.Shorten(note, noteWidth))
+}
+
+// noteWidth keeps a long reason from filling the screen. tickq logs shows all of it.
+const noteWidth = 120
