@@ -12,6 +12,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ type Command struct {
 	Shell string
 	// Argv is a program and its arguments, which no shell interprets.
 	Argv []string
-	// Dir is where it runs. Default: the worker's directory.
+	// Dir is where it runs. A leading ~ is the user's home. Default: the worker's directory.
 	Dir string
 	// Env adds to the worker's environment. Values may use ${VAR}.
 	Env map[string]string
@@ -74,19 +75,36 @@ func New(c Command) (worker.Handler, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	p := &program{script: c.Shell, argv: slices.Clone(c.Argv), dir: c.Dir, stdin: c.Stdin}
+	p := &program{script: c.Shell, argv: slices.Clone(c.Argv), stdin: c.Stdin}
 	var err error
 	if c.User != "" {
 		if p.account, err = findAccount(c.User); err != nil {
 			return nil, invalid("user", err)
 		}
 	}
+	if p.dir, err = resolveDir(c.Dir, p.account); err != nil {
+		return nil, invalid("dir", err)
+	}
 	own, err := c.ownVariables(&p.secrets)
 	if err != nil {
 		return nil, invalid("env", err)
 	}
-	p.shell, p.env = own["SHELL"], c.environment(p.account, own)
+	p.shell, p.env = own["SHELL"], c.environment(p.account, p.dir, own)
 	return p.handle, nil
+}
+
+// resolveDir does not ask that the directory exist yet: another task may make it.
+func resolveDir(dir string, as *account) (_ string, err error) {
+	switch {
+	case dir == "":
+		return "", nil
+	case dir != "~" && !strings.HasPrefix(dir, "~/"):
+		return filepath.Abs(dir)
+	case as != nil:
+		return filepath.Join(as.HomeDir, dir[1:]), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, dir[1:]), err
 }
 
 // program is a command made ready for this machine.

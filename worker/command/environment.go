@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -40,12 +39,12 @@ func (c Command) ownVariables(secrets *secret.Set) (map[string]string, error) {
 }
 
 // environment is all that a command gets, but for the facts of its tick.
-func (c Command) environment(as *account, own map[string]string) []string {
+func (c Command) environment(as *account, dir string, own map[string]string) []string {
 	set := map[string]string{}
 	if as != nil {
 		set["HOME"], set["USER"], set["LOGNAME"] = as.HomeDir, as.Username, as.Username
 	}
-	if dir, err := filepath.Abs(c.Dir); err == nil && c.Dir != "" {
+	if dir != "" {
 		set["PWD"] = dir
 	}
 	maps.Copy(set, own)
