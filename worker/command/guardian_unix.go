@@ -12,8 +12,8 @@ import (
 )
 
 // guardianScript keeps a variable for each group that it is told of, and kills them
-// all when its input ends.
-const guardianScript = `# tickq: ends a worker's commands if the worker dies
+// all when its input ends. It does not name tickq, or pkill -f tickq would kill it too.
+const guardianScript = `# ends scheduled commands if their parent dies
 trap '' HUP INT QUIT TERM
 while read -r change id; do
 	case $change in +) export "g$id=";; -) unset "g$id";; esac

@@ -150,7 +150,7 @@ func TestATimeoutInterruptsSQLite(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, testdb.SQLite(t))
 	const endless = `INSERT INTO t VALUES (1, ''); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) `
-	for _, end := range []string{`SELECT i FROM n WHERE i < 2`, `INSERT INTO t SELECT MAX(i), '' FROM n`} {
+	for _, end := range []string{`SELECT i FROM n`, `SELECT MAX(i) FROM n`, `INSERT INTO t SELECT MAX(i), '' FROM n`} {
 		tick := b.start(Script{SQL: endless + end}, store.Task{Timeout: 200 * time.Millisecond}).Ended()
 		if tick.State != store.Failed || !strings.HasPrefix(tick.Reason, "timed out") || b.rows() != 0 {
 			t.Errorf("got %+v and %d rows", tick, b.rows())
