@@ -15,6 +15,8 @@ type cue struct {
 	TickID int64  `db:"tick_id"`
 }
 
+func cueID(c *cue) int64 { return c.ID }
+
 // saveCues leaves the cues for the ticks that have ended in this transaction.
 func (t *tx) saveCues() error {
 	if len(t.endings) > 20 { // Most clusters have no followers, and a long list of names costs more than asking.
@@ -70,7 +72,6 @@ func (s *Store) Follow(ctx context.Context, node int64) (produced Produced, err 
 
 func (t *tx) follow(tasks []*taskRow, cues []*cue, produced *Produced) error {
 	locked := indexBy(tasks, taskName)
-	cueID := func(c *cue) int64 { return c.ID }
 	// Again under the tasks' locks: another producer may have dealt with some.
 	cues, err := selectIn[cue](t, `SELECT id, task, tick_id FROM tickq_cues WHERE id IN (?)`,
 		project(filter(cues, func(c *cue) bool { return locked[c.Task] != nil }), cueID))
@@ -133,10 +134,22 @@ func (t *tx) ordersAfterDelay(r *taskRow) ([]*order, error) {
 
 // ordersAfterLeader gives an After task a tick for each cued fire time whose shards are all done.
 func (t *tx) ordersAfterLeader(r *taskRow, cues []*cue) (orders []*order, err error) {
-	done, err := selectIn[tick](t, `SELECT DISTINCT fire_time, prev_fire, next_fire FROM tickq_ticks k
+	done, err := selectIn[tick](t, `SELECT DISTINCT fire_time, prev_fire, next_fire, shards FROM tickq_ticks k
 		WHERE task = ? AND id IN (?) AND NOT EXISTS (
 		  SELECT 1 FROM tickq_ticks sibling WHERE sibling.task = k.task AND sibling.fire_time = k.fire_time AND sibling.state <> 'done')`,
 		project(cues, func(c *cue) int64 { return c.TickID }), r.task().After)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(done, func(k *tick) bool { return k.Shards > 1 }) {
+		// A fire time waits for its last cue. By an earlier one it could overtake an older fire time.
+		later, err := selectColumn[instant](t, `SELECT DISTINCT k.fire_time FROM tickq_cues c STRAIGHT_JOIN tickq_ticks k ON k.id = c.tick_id
+			WHERE c.task = ? AND c.id > ?`, r.Name, slices.Max(project(cues, cueID)))
+		if err != nil {
+			return nil, err
+		}
+		done = filter(done, func(k *tick) bool { return !slices.Contains(later, k.FireTime) })
+	}
 	slices.SortFunc(done, func(a, b *tick) int { return cmp.Compare(a.FireTime, b.FireTime) })
 	for _, k := range done {
 		o := &order{task: r, fireTime: k.FireTime, prevFire: k.PrevFire, nextFire: k.NextFire, cause: BySchedule}
@@ -147,5 +160,5 @@ func (t *tx) ordersAfterLeader(r *taskRow, cues []*cue) (orders []*order, err er
 		}
 		orders = append(orders, o)
 	}
-	return orders, err
+	return orders, nil
 }

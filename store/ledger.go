@@ -75,6 +75,8 @@ func tickGateID(k *tick) int64 { return k.GateID }
 // manual reports a triggered tick, whose fire time is never a whole second.
 func manual(fire instant) bool { return fire%second != 0 }
 
+const resolvedAsFailed = "resolved as failed by "
+
 // flag is indexed where state is not. It stays empty on the way from pending to
 // done, so the usual tick never moves an index entry.
 func (k *tick) flag() string {
@@ -83,6 +85,8 @@ func (k *tick) flag() string {
 		return "extra"
 	case k.State == Pending || k.State == Done:
 		return ""
+	case k.State == Failed && strings.HasPrefix(k.Reason, resolvedAsFailed):
+		return "resolved" // So that "failed" finds only what still needs a person.
 	}
 	return string(k.State)
 }

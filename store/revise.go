@@ -66,7 +66,8 @@ func (t *tx) putInForce(r *taskRow, revision *revision) {
 	if r.Origin == declared && r.Sighting == 0 {
 		r.Sighting = revision.ID
 	}
-	if r.Handler, r.Follows = revision.Task.HandlerName(), revision.Task.follows(); revision.removed() {
+	r.Handler, r.Queue, r.Follows = revision.Task.HandlerName(), revision.Task.QueueName(), revision.Task.follows()
+	if revision.removed() {
 		r.Origin, r.Follows, r.Sighting = removed, "", 0
 	}
 	r.revision, r.RevisionID, r.Settled, r.VisitAt, r.NextFire = revision, revision.ID, false, t.clock, 0

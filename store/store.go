@@ -21,6 +21,8 @@ type Store struct {
 	revisions revisionCache
 	// readied fires when ticks become claimable, cued when producers have something to do.
 	readied, cued signal
+	// alerted fires when there are new alerts to deliver.
+	alerted signal
 }
 
 // Option changes what Open and Wrap do.

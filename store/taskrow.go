@@ -21,8 +21,9 @@ type taskRow struct {
 	// Sighting is the first revision with the content in force. The higher, the newer.
 	Sighting int64  `db:"sighting"`
 	Origin   origin `db:"origin"`
-	// Handler and Follows repeat parts of the revision, for queries to find.
+	// Handler, Queue and Follows repeat parts of the revision, for queries to find.
 	Handler string `db:"handler"`
+	Queue   string `db:"queue"`
 	Follows string `db:"follows"`
 	// Settled is false until the waiting ticks have been brought in line with the revision.
 	Settled bool `db:"settled"`
@@ -42,7 +43,7 @@ type taskRow struct {
 	gates []*gate
 }
 
-const taskColumns = `name, revision, sighting, origin, handler, follows, settled, produced_through, last_fire, next_fire, visit_at, pruned_through, broken`
+const taskColumns = `name, revision, sighting, origin, handler, queue, follows, settled, produced_through, last_fire, next_fire, visit_at, pruned_through, broken`
 
 func taskName(t *taskRow) string { return t.Name }
 
@@ -95,10 +96,10 @@ func (t *tx) withRevisions(tasks []*taskRow, err error) ([]*taskRow, error) {
 func (t *tx) saveTasks(tasks []*taskRow) error {
 	return insertRows(t, `INSERT INTO tickq_tasks (`+taskColumns+`) VALUES (?) ON DUPLICATE KEY UPDATE
 		revision = VALUES(revision), sighting = VALUES(sighting), origin = VALUES(origin), handler = VALUES(handler),
-		follows = VALUES(follows), settled = VALUES(settled), produced_through = VALUES(produced_through), last_fire = VALUES(last_fire),
+		queue = VALUES(queue), follows = VALUES(follows), settled = VALUES(settled), produced_through = VALUES(produced_through), last_fire = VALUES(last_fire),
 		next_fire = VALUES(next_fire), visit_at = VALUES(visit_at), broken = VALUES(broken)`,
 		tasks, func(r *taskRow) []any {
-			return []any{r.Name, r.RevisionID, r.Sighting, string(r.Origin), r.Handler, r.Follows, r.Settled,
+			return []any{r.Name, r.RevisionID, r.Sighting, string(r.Origin), r.Handler, r.Queue, r.Follows, r.Settled,
 				r.ProducedThrough, r.LastFire, r.NextFire, r.VisitAt, r.PrunedThrough, excerpt(r.Broken)}
 		})
 }

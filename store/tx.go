@@ -39,8 +39,8 @@ type tx struct {
 	revisions []*revision
 	// unsaved holds changes made in memory, until save writes them.
 	unsaved
-	// readied and cued say whom to wake in this process after the commit.
-	readied, cued bool
+	// readied, cued and alerted say whom to wake in this process after the commit.
+	readied, cued, alerted bool
 }
 
 func (s *Store) on(ctx context.Context, session session) *tx {
@@ -116,6 +116,9 @@ func (s *Store) transactOnce(ctx context.Context, pool *sql.DB, begin string, wo
 	}
 	if t.cued {
 		s.cued.broadcast()
+	}
+	if t.alerted {
+		s.alerted.broadcast()
 	}
 	return nil
 }

@@ -1,0 +1,259 @@
+package store_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tickq/tickq/integration/testdb"
+	"github.com/tickq/tickq/store"
+)
+
+func TestInsertingAFireTimeAgainAddsNothing(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "pay", CatchUp: store.CatchUpAll})
+		r.insert("pay", r.ago(2*time.Second))
+		a := r.seat("a")
+		a.finish(a.claimOne(r.ago(2*time.Second)), store.Succeeded, "")
+
+		if produced := r.insert("pay", r.ago(2*time.Second), r.ago(time.Second)); produced.Ticks != 1 {
+			r.Errorf("inserted %d ticks, want only the new one", produced.Ticks)
+		}
+		r.insert("pay", r.ago(time.Second))
+		a.finish(a.claimOne(r.ago(time.Second)), store.Succeeded, "")
+		a.claimNone("both fire times have run")
+		r.expectStates("pay", done, done)
+	})
+}
+
+func TestNamesThatDifferInCaseAreTwoTasks(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		for _, name := range []string{"pay", "Pay", "päy", `it's "100%" \ ?`} {
+			r.put(store.Task{Name: name})
+			r.insert(name, r.base)
+			if ticks := r.expectStates(name, pending); ticks[0].Task != name {
+				r.Errorf("task %q came back as %q", name, ticks[0].Task)
+			}
+		}
+	})
+}
+
+func TestClaimClosesTheGateAndFinishOpensIt(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "pay"})
+		r.insert("pay", r.ago(time.Second), r.base)
+		a, b := r.seat("a"), r.seat("b")
+
+		first := a.claimOne(r.ago(time.Second))
+		const closed = "SELECT COUNT(*) FROM tickq_gates WHERE `execute` AND version = ? AND execute_ip = '192.0.2.7' AND update_time IS NOT NULL"
+		if r.db.Int(r, closed, first.Fence) != 1 {
+			r.Error("the gate does not show who runs the task")
+		}
+		b.claimNone("the gate is closed")
+		if k := r.expectStates("pay", running, pending)[0]; k.Node != "a" || k.Attempt != 1 || k.StartedAt.IsZero() {
+			r.Errorf("running tick is %+v", k)
+		}
+
+		a.finish(first, store.Succeeded, "12 rows")
+		second := b.claimOne(r.base)
+		if second.Fence <= first.Fence || !second.LastDone.Equal(first.FireTime) || !second.PrevFireTime.Equal(first.FireTime) {
+			r.Errorf("second claim is %+v after fence %d", second, first.Fence)
+		}
+		if k := r.expectStates("pay", done, running)[0]; k.Reason != "12 rows" || k.FinishedAt.Before(k.StartedAt.Time) {
+			r.Errorf("done tick is %+v", k)
+		}
+	})
+}
+
+func TestClaimTakesOnlyWhatIsDueAndHandledHere(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "early"})
+		r.put(store.Task{Name: "foreign", Handler: "other"})
+		r.put(store.Task{Name: "heavy", Queue: "heavy"})
+		r.put(store.Task{Name: "jittered", Jitter: 1000 * time.Hour})
+		r.put(store.Task{Name: "mine"})
+		r.insert("early", r.ago(-time.Hour))
+		for _, task := range []string{"foreign", "heavy", "jittered", "mine"} {
+			r.insert(task, r.base)
+		}
+		var many []string // Enough that the claim asks the table of handlers.
+		for i := range 200 {
+			many = append(many, fmt.Sprint("handler-", i))
+		}
+		a := r.seat("a", many...)
+		if claims := a.claim(1); len(claims) != 1 || claims[0].Task.Name != "mine" {
+			r.Fatalf("claimed %v, want the tick behind those it cannot run", claims)
+		}
+		a.claimNone("the rest are early or not its own")
+		r.seat("b").claimNone("the rest are early or not its own")
+		r.seat("c", "other").claimOne(r.base)
+	})
+}
+
+func TestRacingWorkersRunEachTickOnceAndInOrder(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		const tasks, fires = 12, 10
+		var times []time.Time
+		for i := range fires {
+			times = append(times, r.ago(time.Duration(fires-i)*time.Hour))
+		}
+		for i := range tasks {
+			task := store.Task{Name: fmt.Sprint("wait-", i), CatchUp: store.CatchUpAll}
+			if i%3 == 0 {
+				task.Name, task.Overlap = fmt.Sprint("allow-", i), store.OverlapAllow
+			}
+			r.put(task)
+			r.insert(task.Name, times...)
+		}
+
+		var mu sync.Mutex
+		started, busy, total := map[string][]time.Time{}, map[string]bool{}, 0
+		mark := func(c *store.Claim, start bool) {
+			mu.Lock()
+			defer mu.Unlock()
+			name := c.Task.Name
+			if start && busy[name] && c.Task.Overlap == "" {
+				r.Errorf("%s overlaps itself", name)
+			}
+			if busy[name] = start; start {
+				started[name], total = append(started[name], c.FireTime), total+1
+			}
+		}
+		var workers sync.WaitGroup
+		for i := range 4 {
+			s := r.seat(fmt.Sprint("worker-", i))
+			workers.Go(func() {
+				testdb.Eventually(r, "all ticks to run", func() bool {
+					for claims := s.claim(3); len(claims) > 0; claims = claims[1:] {
+						mark(claims[0], true)
+						mark(claims[0], false)
+						if next := s.store(store.Outcome{Claim: claims[0], WantsNext: i%2 == 0}).Next; next != nil {
+							claims = append(claims, next)
+						}
+					}
+					mu.Lock()
+					defer mu.Unlock()
+					return total >= tasks*fires
+				})
+			})
+		}
+		workers.Wait()
+
+		for name, got := range started {
+			if len(got) != fires || strings.HasPrefix(name, "wait") && fmt.Sprint(got) != fmt.Sprint(times) {
+				r.Errorf("%s ran %v, want %v", name, got, times)
+			}
+		}
+		if n := r.db.Int(r, `SELECT COUNT(*) FROM tickq_ticks WHERE state = 'done' AND attempt = 1`); n != tasks*fires || r.closedGates() != 0 {
+			r.Errorf("%d ticks are done once and %d gates closed, want %d and 0", n, r.closedGates(), tasks*fires)
+		}
+		if n := r.db.Int(r, `SELECT (SELECT COUNT(*) FROM tickq_ready) + (SELECT COUNT(*) FROM tickq_claims) + (SELECT COUNT(*) FROM tickq_attempts)`); n != 0 {
+			r.Errorf("%d rows are left beside the ledger", n)
+		}
+	})
+}
+
+func TestStaleTicksAreSkippedUnlessAllMustRun(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		times := []time.Time{r.ago(3 * time.Hour), r.ago(2 * time.Hour), r.ago(time.Hour)}
+		a := r.seat("a")
+
+		r.put(store.Task{Name: "latest"})
+		r.insert("latest", times...)
+		a.finish(a.claimOne(times[2]), store.Succeeded, "")
+		if k := r.expectStates("latest", skipped, skipped, done)[0]; !strings.Contains(k.Reason, "stale") || k.Attempt != 0 {
+			r.Errorf("skipped tick is %+v", k)
+		}
+
+		r.put(store.Task{Name: "within", CatchUp: store.CatchUpAll, StartWithin: 150 * time.Minute})
+		r.insert("within", times...)
+		a.finish(a.claimOne(times[1]), store.Succeeded, "")
+		a.finish(a.claimOne(times[2]), store.Succeeded, "")
+		r.expectStates("within", skipped, done, done)
+	})
+}
+
+func TestTidyEndsStaleTicksThatNoWorkerComesFor(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "orphan", Handler: "nobody"})
+		r.insert("orphan", r.ago(3*time.Hour), r.ago(2*time.Hour), r.ago(time.Hour))
+		r.db.Exec(r, `UPDATE tickq_ready SET run_at = run_at - 60000000`)
+		r.check(r.Tidier().Tidy(r.ctx))
+		r.expectStates("orphan", skipped, skipped, pending)
+	})
+}
+
+func TestOverlapSkipDropsWhatFellDueDuringARun(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "sync", Overlap: store.OverlapSkip})
+		r.insert("sync", r.ago(2*time.Second), r.ago(time.Second), r.base, r.ago(-time.Hour))
+		a := r.seat("a")
+		a.finish(a.claimOne(r.ago(2*time.Second)), store.Succeeded, "")
+		a.claimNone("the due ticks met a running one")
+		r.expectStates("sync", done, skipped, skipped, pending)
+	})
+}
+
+func TestOverlapReplaceTellsTheOlderRunToStop(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "render", Overlap: store.OverlapReplace})
+		r.insert("render", r.ago(2*time.Second))
+		a := r.seat("a")
+		c := a.claimOne(r.ago(2 * time.Second))
+		a.expectStanding(c, store.Held)
+		r.insert("render", r.ago(time.Second), r.base)
+		a.expectStanding(c, store.Overtaken)
+		a.finish(c, store.Replaced, "replaced")
+		a.claimOne(r.base)
+		r.expectStates("render", cancelled, skipped, running)
+	})
+}
+
+func (s *seat) expectStanding(c *store.Claim, want store.Standing) {
+	s.Helper()
+	standings, err := s.Reconcile(s.ctx, s.Claimant, []*store.Claim{c})
+	s.check(err)
+	if standings[0] != want {
+		s.Fatalf("standing is %d, want %d", standings[0], want)
+	}
+}
+
+func TestShardsOfOneFireTimeRunOrAreSkippedTogether(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "pay", Shards: 2, CatchUp: store.CatchUpAll})
+		r.insert("pay", r.ago(3*time.Hour), r.ago(2*time.Hour), r.ago(time.Hour))
+		a := r.seat("a")
+		a.finish(a.claim(1)[0], store.Succeeded, "")
+
+		r.put(store.Task{Name: "pay", Shards: 2}) // From here the two older fire times are stale.
+		testdb.Eventually(r, "all ticks to end", func() bool {
+			for _, c := range a.claim(10) {
+				a.finish(c, store.Succeeded, "")
+			}
+			return r.db.Int(r, `SELECT COUNT(*) FROM tickq_ticks WHERE state = 'pending'`) == 0
+		})
+		r.expectStates("pay", done, done, skipped, skipped, done, done)
+	})
+}
+
+func TestDifferentCountsOfShardsNeverRunTogether(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "pay", CatchUp: store.CatchUpAll})
+		r.insert("pay", r.ago(time.Second))
+		a := r.seat("a")
+		whole := a.claimOne(r.ago(time.Second))
+
+		r.put(store.Task{Name: "pay", Shards: 3, CatchUp: store.CatchUpAll})
+		r.insert("pay", r.base)
+		a.claimNone("the unsharded tick covers the same work")
+		a.finish(whole, store.Succeeded, "")
+		var thirds []*store.Claim
+		testdb.Eventually(r, "the three shards", func() bool {
+			thirds = append(thirds, a.claim(10)...)
+			return len(thirds) == 3
+		})
+		r.expectStates("pay", done, running, running, running)
+	})
+}
