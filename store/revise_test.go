@@ -30,10 +30,10 @@ func TestWaitingTicksFollowAChangeOfOverlap(t *testing.T) {
 	onEveryDatabase(t, func(r *rig) {
 		task := store.Task{Name: "pay", CatchUp: store.CatchUpAll, Overlap: store.OverlapAllow}
 		r.put(task)
-		times := []time.Time{r.ago(3 * time.Second), r.ago(2 * time.Second), r.ago(time.Second), r.base}
+		times := []time.Time{r.ago(4 * time.Second), r.ago(3 * time.Second), r.ago(2 * time.Second), r.ago(time.Second), r.base}
 		r.insert("pay", times...)
 		a := r.seat("a")
-		a.claim(1)
+		a.claim(2) // The newest, which is punctual, and the oldest.
 
 		task.Overlap = store.OverlapWait
 		r.put(task)
@@ -44,7 +44,7 @@ func TestWaitingTicksFollowAChangeOfOverlap(t *testing.T) {
 		if claims := a.claim(10); len(claims) != 2 {
 			r.Errorf("claimed %d ticks, want the two that were waiting", len(claims))
 		}
-		r.expectStates("pay", running, running, running, running)
+		r.expectStates("pay", running, running, running, running, running)
 	})
 }
 

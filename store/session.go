@@ -133,7 +133,11 @@ func (s *Session) Transact(ctx context.Context, node string, work func(*sql.Tx) 
 		return err
 	}
 	defer func() {
-		if open && run(steps.rollback) != nil || tx.Rollback() != nil {
+		var err error
+		if open {
+			err = run(steps.rollback)
+		}
+		if errors.Join(err, tx.Rollback()) != nil {
 			s.tainted, s.claim.lingers = true, true
 		}
 	}()
