@@ -46,7 +46,7 @@ func (t *table) readEntry(line string) (e entry, err error) {
 	} else if oneMore.MatchString(rest) {
 		return e, errors.New("the line has more than cron's five time fields: write it in the task file, which takes six or seven")
 	} else if first := strings.Fields(rest); len(first) > 1 && (first[0] == "root" || first[0] == "www-data") {
-		return e, errors.New("the command starts with a user's name: for a system crontab, add --system")
+		t.note("the command starts with a user's name: if this is a system crontab, import it with --system")
 	}
 	if e.command, e.stdin = splitInput(rest); strings.TrimSpace(e.command) == "" {
 		return e, errors.New("there is no command after the times")

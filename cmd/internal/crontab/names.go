@@ -33,6 +33,7 @@ func taskNames(entries []entry, host string) []string {
 }
 
 var (
+	quotedValue  = regexp.MustCompile(`=(?:"[^"]*"|'[^']*'|\\.|[^\s;&|])+`)
 	commandBreak = regexp.MustCompile(`&&|\|\||[;|]`)
 	// A preamble only sets the scene for the command after it.
 	preamble = regexp.MustCompile(`^(cd|\.|source|export|set|umask|sleep|test|\[\[?|command|if|!)$`)
@@ -40,7 +41,7 @@ var (
 	launcher = regexp.MustCompile(`^(then|exec|env|nice|ionice|nohup|time|timeout|flock|sudo|chronic|run-parts|bundle|(ba|da|z)?sh|php[\d.]*|python[\d.]*|perl|ruby|node|java)$`)
 	// A dispatcher has many subcommands, which say more than its name.
 	dispatcher = regexp.MustCompile(`^(artisan|manage|console|rake|rails|git|docker|systemctl|certbot)$`)
-	notProgram = regexp.MustCompile(`^([-<>&$]|\d+[smh]?$|\d[<>])|=|\.lock(file)?$`)
+	notProgram = regexp.MustCompile(`^([-<>&]|\d+[smh]?$|\d[<>])|=|\.lock(file)?$`)
 	extension  = regexp.MustCompile(`\.(sh|bash|py|php|pl|rb|js|jar)$`)
 	notInName  = regexp.MustCompile(`[^\pL\pN_]+`)
 )
@@ -49,11 +50,11 @@ var (
 // stored and shown, so it takes no ordinary argument, which may be a password.
 func programOf(command string) string {
 	fallback := "task"
-	for _, part := range commandBreak.Split(command, -1) {
+	for _, part := range commandBreak.Split(quotedValue.ReplaceAllString(command, "="), -1) {
 		words := strings.Fields(part)
 		for i, word := range words {
 			word = strings.Trim(word, `"'(){}`)
-			if word == "" || notProgram.MatchString(strings.TrimPrefix(word, "$HOME/")) {
+			if word == "" || notProgram.MatchString(word) {
 				continue
 			}
 			program := extension.ReplaceAllString(path.Base(word), "")

@@ -123,7 +123,7 @@ func (t *table) assign(name, value string) error {
 	if name == "LOGNAME" {
 		return errors.New("cron does not let a crontab set LOGNAME")
 	}
-	if (command.Command{Shell: "true", Env: map[string]string{name: ""}}).Check() != nil {
+	if strings.ContainsAny(name, ":"+blanks) || (command.Command{Shell: "true", Env: map[string]string{name: ""}}).Check() != nil {
 		return errors.New("a task cannot set a variable of this name")
 	}
 	if advice, ok := settings[name]; ok {

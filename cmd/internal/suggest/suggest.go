@@ -1,7 +1,10 @@
 // Package suggest finds the word that a person probably meant.
 package suggest
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Nearest returns the candidate that word is most likely a slip for, or "" if
 // none is near. Letter case and word separators do not count, so "catchUp" is
@@ -17,7 +20,7 @@ func Nearest(word string, candidates []string) string {
 		if gap := len(known) - len(typed); max(gap, -gap) >= tooFar {
 			continue
 		}
-		if d := distance(typed, known); d < tooFar {
+		if d := distance(typed, known, tooFar); d < tooFar {
 			best, tooFar = candidate, d
 		}
 	}
@@ -39,13 +42,19 @@ var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 func fold(word string) []rune { return []rune(separators.Replace(strings.ToLower(word))) }
 
 // distance counts the insertions, deletions, replacements and swaps of
-// neighbours that turn a into b.
-func distance(a, b []rune) int {
+// neighbours that turn a into b. It gives up at tooFar.
+func distance(a, b []rune, tooFar int) int {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
 	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := range a {
+		for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+			a, b = a[1:], b[1:]
+		}
 		older, last, row = last, row, older
 		row[0] = i + 1
 		for j := range b {
@@ -57,6 +66,9 @@ func distance(a, b []rune) int {
 			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
 				row[j+1] = min(row[j+1], older[j-1]+1)
 			}
+		}
+		if slices.Min(row) >= tooFar {
+			return tooFar
 		}
 	}
 	return row[len(b)]

@@ -21,10 +21,11 @@ import (
 
 // Limits on a task file.
 const (
-	MaxSize     = 8 << 20  // Bytes in the file.
-	MaxTasks    = 50_000   // Tasks in the file.
-	maxExpanded = 64 << 20 // Bytes with aliases and defaults written out.
-	maxDepth    = 32       // Lists and maps within each other.
+	MaxSize     = 8 << 20   // Bytes in the file.
+	MaxTasks    = 50_000    // Tasks in the file.
+	maxMarks    = 1_000_000 // Commas, colons, brackets and list dashes.
+	maxExpanded = 64 << 20  // Bytes with aliases and defaults written out.
+	maxDepth    = 32        // Lists and maps within each other.
 )
 
 // File is a task file in which nothing is wrong.

@@ -174,8 +174,11 @@ func readTextMap(v *value) (map[string]string, error) {
 	}
 	texts := make(map[string]string, len(v.entries))
 	for _, e := range v.entries {
+		if strings.ContainsAny(e.name, "=: \t") {
+			return nil, e.under(errors.New(`is not a name: write "NAME: value", with a blank after the colon`))
+		}
 		if e.blank() {
-			return nil, e.under(errors.New(`has no value: write "NAME: value" with a blank after the colon, or "" for an empty one`))
+			return nil, e.under(errors.New(`has no value: write "" for an empty one, and quotes around one that starts with # or &`))
 		}
 		text, err := readText(e.value)
 		if err != nil {

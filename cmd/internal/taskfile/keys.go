@@ -66,8 +66,11 @@ func (ks keys) set(d *draft, e entry) error {
 }
 
 func field[T any](name string, f form[T], of func(*draft) *T, doc string) key {
-	return custom(name, f.schema, doc, func(d *draft, v *value) (err error) {
-		*of(d), err = f.read(v)
+	return custom(name, f.schema, doc, func(d *draft, v *value) error {
+		read, err := f.read(v)
+		if err == nil {
+			*of(d) = read
+		}
 		return err
 	})
 }
@@ -152,7 +155,7 @@ var httpKeys = needing("http",
 	custom("http", *callKeys.object("string"), "A URL, or a request. The worker fills in ${VAR}.", setHTTP))
 
 var callKeys = keys{
-	field("url", words, func(d *draft) *string { return &d.call.URL }, "An http or https URL."),
+	field("url", someText, func(d *draft) *string { return &d.call.URL }, "An http or https URL."),
 	field("method", words, func(d *draft) *string { return &d.call.Method }, "Default: POST."),
 	field("headers", textMap, func(d *draft) *map[string]string { return &d.call.Headers }, "Request headers."),
 	field("body", body, func(d *draft) *string { return &d.call.Body }, "Text, or a map or list to send as JSON."),

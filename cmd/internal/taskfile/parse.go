@@ -89,7 +89,7 @@ func (p *parser) readFile(text []byte) error {
 // readKeys reads a map into a draft, and reports whether all is well with it.
 func (p *parser) readKeys(at place, v *value, known keys) (d *draft, ok bool) {
 	if v.kind != yaml.MappingNode {
-		return nil, p.check(at, errors.New(`should have keys such as "run:" on indented lines below it`))
+		return &draft{}, p.check(at, errors.New(`should have keys such as "run:" on indented lines below it`))
 	}
 	d, ok = &draft{}, true
 	for _, e := range v.entries {
@@ -139,10 +139,13 @@ func (p *parser) readTask(e entry) (Task, bool) {
 		return Task{}, p.check(place{}, problemAt(e.line, "%q stands where a task's name should: indent it below a name", e.name))
 	}
 	d, ok := p.readKeys(at, e.value, taskKeys)
+	d.Name = e.name
 	if !ok {
+		// Most further checks would only trip over what is missing now.
+		_, err := producer.ScheduleOf(&store.Task{Zone: d.Zone})
+		p.check(at, err)
 		return Task{}, false
 	}
-	d.Name = e.name
 	at.keys = inherit(d, e.entries, p.defaults)
 	action, err := d.action(at, "run, http or sql")
 	if action.Call != nil && !sets(at.keys, "timeout") {

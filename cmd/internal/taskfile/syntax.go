@@ -3,6 +3,7 @@ package taskfile
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -16,6 +17,12 @@ import (
 func readDocument(text []byte) (*yaml.Node, error) {
 	if len(text) > MaxSize {
 		return nil, problemAt(0, "is larger than the limit, %d MiB", MaxSize>>20)
+	}
+	if countMarks(text) > maxMarks {
+		return nil, problemAt(0, "has more commas, colons, brackets and list dashes than the limit, %d", maxMarks)
+	}
+	if json.Valid(bytes.TrimPrefix(text, []byte("\uFEFF"))) {
+		text = jsonEscape.ReplaceAllFunc(text, joinSurrogates)
 	}
 	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(loaderlimits.New(
 		loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error { return checkDepth(depth) }))))
@@ -42,6 +49,29 @@ func readDocument(text []byte) (*yaml.Node, error) {
 	}
 }
 
+// countMarks bounds the number of nodes, each of which needs a mark. The parser has
+// no such limit, and would spend gigabytes on a few megabytes of "a,a,a".
+func countMarks(text []byte) (n int) {
+	for i, c := range text {
+		loneDash := c == '-' && (i+1 == len(text) || text[i+1] <= ' ' || text[i+1] > '~')
+		if loneDash || strings.IndexByte(",:?[{", c) >= 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// JSON may spell an emoji as two \u escapes, which the YAML parser refuses.
+var jsonEscape = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
+
+func joinSurrogates(escape []byte) []byte {
+	var char string
+	if json.Unmarshal([]byte(`"`+string(escape)+`"`), &char) != nil || char == `\` {
+		return escape
+	}
+	return []byte(char)
+}
+
 var (
 	unquotedSchedule = regexp.MustCompile(`\bschedule:\s+([*@][\w \t*/,?#:+.-]{0,100}?)(?:\s+#|\s*,\s+\w+:|\s*}|\s*$)`)
 	unquotedText     = regexp.MustCompile(`^\s*([\w-]{1,40}):\s+(?:[*&!%@` + "`" + `]|[^\s"'{\[|>#].*:(?:\s|$)|".*"\s*[^\s#,]|'.*'\s*[^\s#,]|\[ .* \]\s*[&|;])`)
@@ -59,6 +89,9 @@ func explainSyntax(text []byte, err error) error {
 		line := 1 + bytes.Count(text[:min(wrong.Mark.Index, len(text))], []byte("\n"))
 		return problemAt(line, "%s: save the file as plain text in UTF-8", wrong.Message)
 	}
+	if wrong.Message == errDeep.Error() {
+		return &problem{line: max(wrong.Mark.Line, wrong.ContextMark.Line), cause: errDeep}
+	}
 	number := cmp.Or(wrong.Mark.Line, wrong.ContextMark.Line)
 	line := lineAt(text, number)
 	if m := unquotedSchedule.FindStringSubmatch(line); m != nil {
@@ -73,6 +106,10 @@ func explainSyntax(text []byte, err error) error {
 		return problemAt(number, `%s: put the whole value in single quotes, or on a line of its own below "%s: |"`, wrong.Message, m[1])
 	case strings.Contains(line, "${") && strings.Contains(wrong.ContextMsg, "flow"):
 		return problemAt(number, `inside {} or [], YAML needs quotes around a value that has ${VAR}`)
+	case strings.HasPrefix(wrong.Message, "mapping values"):
+		return problemAt(number, "a key cannot start here: check this line's indentation, and that the key above has a plain colon and a blank")
+	case strings.Contains(wrong.Message, "escape"):
+		return problemAt(number, `%s: between double quotes \ starts an escape, so use single ones`, wrong.Message)
 	case wrong.ContextMsg != "" && wrong.ContextMark.Line != number:
 		return problemAt(number, "%s %s that starts on line %d: check the indentation, quotes and brackets",
 			wrong.Message, wrong.ContextMsg, wrong.ContextMark.Line)

@@ -32,11 +32,14 @@ type entry struct {
 // valueSize is what a value counts toward maxExpanded beside its text.
 const valueSize = 16
 
-var errExpanded = fmt.Errorf("with its aliases and defaults written out, the file is larger than the limit, %d MiB", maxExpanded>>20)
+var (
+	errExpanded = fmt.Errorf("with its aliases and defaults written out, the file is larger than the limit, %d MiB", maxExpanded>>20)
+	errDeep     = fmt.Errorf("lists and maps are nested deeper than the limit, %d levels", maxDepth)
+)
 
 func checkDepth(depth int) error {
 	if depth > maxDepth {
-		return fmt.Errorf("lists and maps are nested deeper than the limit, %d levels", maxDepth)
+		return errDeep
 	}
 	return nil
 }
