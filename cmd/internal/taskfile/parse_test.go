@@ -203,7 +203,10 @@ func TestValidDefaultsNeverBreakOrOverrideAValidTask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		action := rapid.SampledFrom([]string{"run: x", "http: 'http://h'", "sql: SELECT 1"}).Draw(t, "action")
 		tasks := func(keys string) string { return "tasks: {a: {" + keys + action + "}, first: {run: x}}\n" }
-		own := someKeys.Filter(func(keys string) bool { return valid(tasks(keys)) }).Draw(t, "own")
+		own := someKeys.Filter(func(keys string) bool {
+			// A dialect that contradicts the inherited schedule is refused: without that, the task would never run.
+			return valid(tasks(keys)) && (!strings.Contains(keys, "dialect") || strings.Contains(keys, "schedule"))
+		}).Draw(t, "own")
 		defaults := someKeys.Filter(func(keys string) bool { return valid("tasks: {}\ndefaults: {" + keys + "}") }).Draw(t, "defaults")
 
 		alone := reflect.ValueOf(mustParse(t, tasks(own)).Tasks[0].Task)

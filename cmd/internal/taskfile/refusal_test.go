@@ -40,7 +40,7 @@ var refusals = []struct{ text, want string }{
 	{"tasks:\n  a: {run: x, after: b}\n  b: {run: x, after: a}", `f:2: task "a": after: makes a cycle: a -> b -> a`},
 	{"tasks:\n  export: {run: x}\n  b: {run: x, after: exprot}", `f:3: task "b": after: this file has no task "exprot": did you mean "export"?`},
 	{"tasks:\n\ta: {run: x}", `f:2: YAML does not allow tabs`},
-	{"tasks: {}\n\n# caf\xe9 au lait", `f:3: invalid trailing UTF-8 octet: save the file as plain text in UTF-8`},
+	{"tasks: {}\n\n# caf\xe9 au lait", `f:3: invalid trailing UTF-8 octet (value: 32): save the file as plain text in UTF-8`},
 	{"x-a: &a [*a]", `f:1: this alias is inside its own anchor`},
 	{"tasks: {<<: 1}", `f:1: << takes an alias of a map`},
 	{"tasks: {a: {schedule: @daily, run: x}}", `f:1: YAML needs quotes around a value that starts with @: write schedule: "@daily"`},
