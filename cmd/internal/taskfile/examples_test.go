@@ -37,37 +37,31 @@ func TestTheFirstExamplesRun(t *testing.T) {
 }
 
 func TestTheEverydayExamplesDoTheirWork(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	f, root := mustParse(t, contents(t, repository, "docs/examples/everyday.yaml")), t.TempDir()
 	wantSame(t, f.Warnings, []string(nil))
-	must(os.CopyFS(filepath.Join(root, "docs/examples/shop"), os.DirFS(repository+"/docs/examples/shop")))
+	must(t, os.CopyFS(filepath.Join(root, "docs/examples/shop"), os.DirFS(repository+"/docs/examples/shop")))
 	t.Chdir(root)
 	const out = "docs/examples/shop/var/"
-	must(os.RemoveAll(out))
+	must(t, os.RemoveAll(out))
 
-	must(try(t, f, "hot-list", 1).Err)
+	must(t, try(t, f, "hot-list", 1).Err)
 	wantSame(t, contents(t, out+"hot-list-2027-03-01.txt"), "pear 4\napple 3\nplum 2\n")
 
 	if got := try(t, f, "partner-sync", 1); got.Err == nil || !strings.Contains(got.Output, "503") {
 		t.Errorf("the first attempt should show a failure: %+v", got)
 	}
-	must(try(t, f, "partner-sync", 2).Err)
+	must(t, try(t, f, "partner-sync", 2).Err)
 	wantSame(t, contents(t, out+"prices-2027-03-01.csv"), contents(t, out+"../partner-prices.csv"))
 
-	must(try(t, f, "purge-logs", 1).Err)
+	must(t, try(t, f, "purge-logs", 1).Err)
 	for name, days := range map[string]int{"old.log": 32, "new.log": 29, "old.txt": 32} {
-		must(os.WriteFile(out+"logs/"+name, nil, 0o600))
-		must(os.Chtimes(out+"logs/"+name, time.Time{}, time.Now().AddDate(0, 0, -days)))
+		must(t, os.WriteFile(out+"logs/"+name, nil, 0o600))
+		must(t, os.Chtimes(out+"logs/"+name, time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
-	must(try(t, f, "purge-logs", 1).Err)
+	must(t, try(t, f, "purge-logs", 1).Err)
 	left, _ := filepath.Glob(out + "logs/*")
 	wantSame(t, left, []string{out + "logs/new.log", out + "logs/old.txt"})
 
-	must(try(t, f, "warm-cache", 1).Err)
+	must(t, try(t, f, "warm-cache", 1).Err)
 	wantSame(t, contents(t, out+"cache/pear.html"), "<h1>pear</h1><p>1.50</p>\n")
 }
