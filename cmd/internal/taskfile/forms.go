@@ -29,7 +29,7 @@ var (
 	anyText  = form[string]{readText, jsonschema.Schema{Types: scalarTypes}}
 	someText = form[string]{readSomeText, jsonschema.Schema{Types: scalarTypes, MinLength: new(1)}}
 	words    = form[string]{readWords, jsonschema.Schema{Types: []string{"string"}, MinLength: new(1)}}
-	flag     = form[bool]{readFlag, jsonschema.Schema{Types: []string{"boolean"}}}
+	yesOrNo  = form[bool]{readYesOrNo, jsonschema.Schema{Types: []string{"boolean"}}}
 	anyJSON  = form[json.RawMessage]{readJSON, jsonschema.Schema{}}
 	body     = form[string]{readBody, jsonschema.Schema{}}
 	textMap  = form[map[string]string]{readTextMap, jsonschema.Schema{
@@ -75,7 +75,7 @@ func readWords(v *value) (string, error) {
 	return strings.Join(strings.Fields(text), " "), err
 }
 
-func readFlag(v *value) (bool, error) {
+func readYesOrNo(v *value) (bool, error) {
 	text, err := readSomeText(v)
 	if err != nil {
 		return false, err
@@ -236,7 +236,7 @@ func plainData(v *value) (data any, err error) {
 	case v.tag == "!!null":
 		return nil, nil
 	case v.tag == "!!bool":
-		return readFlag(v)
+		return readYesOrNo(v)
 	case v.tag != "!!int" && v.tag != "!!float":
 		return v.text, nil
 	case !json.Valid([]byte(v.text)): // Is 0755 a mode, 755 or 493?

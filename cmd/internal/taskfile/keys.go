@@ -120,13 +120,13 @@ var policyKeys = keys{
 		"How often a failed tick is tried again. Default: 0."),
 	field("backoff", someDuration, func(d *draft) *time.Duration { return &d.Backoff },
 		"The pause before the first retry. It doubles up to 10m. Default: 10s."),
-	field("idempotent", flag, func(d *draft) *bool { return &d.Idempotent },
+	field("idempotent", yesOrNo, func(d *draft) *bool { return &d.Idempotent },
 		"A lost or interrupted tick is safe to run again. Default: false."),
 	field("lease", someDuration, func(d *draft) *time.Duration { return &d.Lease },
 		"How long the tick's worker may be silent before the tick is lost. Default: 10s."),
 	field("shards", number(1, store.MaxShards), func(d *draft) *int { return &d.Shards },
 		"Ticks per fire time, spread over the workers. Default: 1."),
-	field("every_node", flag, func(d *draft) *bool { return &d.EveryNode },
+	field("every_node", yesOrNo, func(d *draft) *bool { return &d.EveryNode },
 		"One tick for each live worker that has the task. Default: false."),
 	field("queue", someText, func(d *draft) *string { return &d.Queue },
 		"Decides which workers, and which of their slots, run the ticks. Default: default."),
@@ -165,9 +165,9 @@ var callKeys = keys{
 var sqlKeys = needing("sql",
 	field("sql", someText, func(d *draft) *string { return &d.script.SQL },
 		"Statements for tickq's own database. They commit together with the tick."),
-	custom("transaction", flag.schema, "With false, sql runs outside a transaction and at most once, which allows DDL. Default: true.",
+	custom("transaction", yesOrNo.schema, "With false, sql runs outside a transaction and at most once, which allows DDL. Default: true.",
 		func(d *draft, v *value) error {
-			wanted, err := readFlag(v)
+			wanted, err := readYesOrNo(v)
 			d.script.NoTransaction = !wanted
 			return err
 		}),
