@@ -49,16 +49,22 @@ func (c Command) environment(as *account, dir string, own map[string]string) []s
 	}
 	maps.Copy(set, own)
 
-	names, asked := slices.Sorted(maps.Keys(set)), c.Uses()
+	names := slices.Sorted(maps.Keys(set))
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		hidden := among(secret.Credentials, name) || among(c.Hide, name) && !secret.IsEveryday(strings.ToUpper(name))
-		return hidden && !among(asked, name) || among(names, name) || secret.IsPerTick(name)
+		return c.Withholds(name) || among(names, name) || secret.IsPerTick(name)
 	})
 	for _, name := range names {
 		env = append(env, name+"="+set[name])
 	}
 	return env
+}
+
+// Withholds reports whether the command goes without a variable that the worker has.
+func (c Command) Withholds(name string) bool {
+	hidden := among(secret.Credentials, name) || among(c.Hide, name) && !secret.IsEveryday(strings.ToUpper(name))
+	_, own := c.Env[name]
+	return hidden && !own && !among(c.Uses(), name)
 }
 
 // among compares names as the system does.
