@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -78,6 +79,9 @@ func (n *Node) beat(ctx context.Context) error {
 		if err == nil && role.Beat != nil {
 			err = role.Beat(ctx, sent)
 		}
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return store.Errorf(store.ErrUnreachable, "%s did not answer in time", n.db)
 	}
 	return err
 }

@@ -14,10 +14,10 @@ import (
 // Trouble is how a loop deals with an error: it is logged, though not over and
 // over, and the loop pauses before it tries again. Nothing exits.
 func (n *Node) Trouble(ctx context.Context, doing string, err error) {
-	if errors.Is(ctx.Err(), context.Canceled) {
+	if ctx.Err() != nil {
 		return
 	}
-	if errors.Is(err, store.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, store.ErrUnreachable) {
 		doing = "the database is away; trying again until it is back" // Every loop would say the same.
 	}
 	n.Complain(doing, zap.Error(err))
