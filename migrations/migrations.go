@@ -3,10 +3,10 @@
 package migrations
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"strconv"
@@ -63,52 +63,48 @@ func Up(ctx context.Context, db *sql.DB, dialect Dialect) error {
 		return err
 	}
 	flavour := map[Dialect]goose.Dialect{MySQL: goose.DialectMySQL, SQLite: goose.DialectSQLite3}[dialect]
-	provider, err := goose.NewProvider(flavour, db, folder,
+	options := []goose.ProviderOption{
 		goose.WithTableName(versionTable),
 		goose.WithDisableGlobalRegistry(true), // The application may use goose too.
-	)
+	}
+	if dialect == MySQL { // On SQLite each migration is one transaction, under the file's lock.
+		options = append(options, goose.WithSessionLocker(namedLock{}))
+	}
+	provider, err := goose.NewProvider(flavour, db, folder, options...)
 	if err != nil {
 		return err
 	}
-	if dialect == MySQL { // On SQLite each migration is one transaction, under the file's lock.
-		unlock, err := lock(ctx, db)
-		if err != nil {
-			return err
-		}
-		defer unlock()
-	}
-	for _, statement := range []string{createVersionTable[dialect], recordVersion(0)} {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
-			return err
-		}
+	if err := startVersionTable(ctx, db, dialect); err != nil {
+		return err
 	}
 	_, err = provider.Up(ctx)
 	return err
 }
 
-// lock takes a named lock, which ends with its connection if the process dies.
-func lock(ctx context.Context, db *sql.DB) (unlock func(), err error) {
-	const name = `CONCAT('tickq.migrate.', CRC32(DATABASE()))`
+func startVersionTable(ctx context.Context, db *sql.DB, dialect Dialect) (err error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var locked sql.NullBool
-	if err = conn.QueryRowContext(ctx, `SELECT GET_LOCK(`+name+`, 600)`).Scan(&locked); err == nil && !locked.Bool {
-		err = errors.New("another process has been migrating for ten minutes")
+	defer func() { _ = conn.Close() }()
+	if dialect == MySQL {
+		var lock namedLock
+		if err := lock.SessionLock(ctx, conn); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(err, lock.SessionUnlock(ctx, conn)) }()
 	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
+	for _, statement := range []string{createVersionTable[dialect], recordVersion(0)} {
+		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			return err
+		}
 	}
-	return func() {
-		_, _ = conn.ExecContext(context.WithoutCancel(ctx), `DO RELEASE_LOCK(`+name+`)`)
-		_ = conn.Close()
-	}, nil
+	return nil
 }
 
 // Script returns SQL that does what Up does to a schema at the given version
 // (0 for an empty database), for someone who applies DDL by hand. Running it
-// twice is harmless.
+// twice is harmless. On MySQL it ends with the grants that nodes need, as comments.
 func Script(dialect Dialect, from int) (string, error) {
 	entries, err := files.ReadDir(string(dialect))
 	if err != nil {
@@ -132,5 +128,23 @@ func Script(dialect Dialect, from int) (string, error) {
 		_, statements, _ := strings.Cut(string(text), "-- +goose Up\n")
 		fmt.Fprintf(&script, "%s\n%s;\n", statements, recordVersion(version))
 	}
+	if dialect == MySQL {
+		fmt.Fprintf(&script, grantAdvice, Grant("app", "tickq", "%"))
+	}
 	return script.String(), nil
+}
+
+// The COMMIT is for a client that has autocommit off.
+const grantAdvice = `COMMIT;
+
+-- Nodes need no DDL rights on these tables. With your own names and password:
+--   CREATE USER 'tickq'@'%%' IDENTIFIED BY 'a password';
+--   %s;
+-- Grants on each tickq_ table do as well. Tasks that run SQL use the same account.
+`
+
+// Grant returns the statement that gives a MySQL account all that a node needs.
+func Grant(database, user, host string) string {
+	quote := func(text, mark string) string { return mark + strings.ReplaceAll(text, mark, mark+mark) + mark }
+	return fmt.Sprintf("GRANT SELECT, INSERT, UPDATE, DELETE ON %s.* TO %s@%s", quote(database, "`"), quote(user, "'"), quote(host, "'"))
 }

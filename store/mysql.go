@@ -2,11 +2,15 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
+	"net"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -22,11 +26,16 @@ const (
 
 // The server hangs up on a frozen node after a lease, which frees its locks. A
 // lock wait ends before the statement's own deadline does.
+const ownVariables = `SESSION wait_timeout = 10, net_write_timeout = 10, net_read_timeout = 10, innodb_lock_wait_timeout = 3,
+	sql_safe_updates = 0, sql_mode = 'STRICT_ALL_TABLES'`
+
 var ownSettings = []string{
 	`SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`,
-	`SET SESSION wait_timeout = 10, net_write_timeout = 10, net_read_timeout = 10, innodb_lock_wait_timeout = 3,
-		autocommit = 1, sql_safe_updates = 0, sql_mode = 'STRICT_ALL_TABLES'`,
+	`SET ` + ownVariables + `, autocommit = 1`,
 }
+
+// Without autocommit, a handler's statement outside a transaction would be lost.
+var userSettings = []string{`SET SESSION autocommit = 1`}
 
 func openMySQL(ctx context.Context, address string, o options) (*Store, error) {
 	config, err := ParseAddress(address)
@@ -38,18 +47,19 @@ func openMySQL(ctx context.Context, address string, o options) (*Store, error) {
 	if config.Timeout == 0 {
 		config.Timeout = statementTimeout
 	}
-	if o.passwordFile != "" {
-		if err := config.Apply(mysql.BeforeConnect(readPassword(o.passwordFile))); err != nil {
-			return nil, err
-		}
+	if err := config.Apply(supplyPassword(o.passwordFile)); err != nil {
+		return nil, err
 	}
-	user, err := newPool(config, maxUserConns, nil)
+	user, err := newPool(config, maxUserConns, userSettings)
 	if err != nil {
 		return nil, err
 	}
 
 	config = config.Clone()
 	config.InterpolateParams, config.ClientFoundRows, config.ColumnsWithAlias, config.MultiStatements = true, false, false, false
+	if err := config.Apply(mysql.Charset("utf8mb4", "")); err != nil { // Interpolation is unsafe in some others.
+		return nil, err
+	}
 	own, err := newPool(config, maxOwnConns, ownSettings)
 	if err != nil {
 		return nil, err
@@ -62,7 +72,7 @@ func openMySQL(ctx context.Context, address string, o options) (*Store, error) {
 	s := &Store{
 		dialect: mysqlDialect,
 		pools:   pools{write: own, read: own, pulse: pulse, user: user},
-		place:   fmt.Sprintf("mysql://%s@%s/%s", config.User, config.Addr, config.DBName),
+		place:   describe(config),
 		schema:  config.DBName,
 	}
 	if _, err := s.glance(ctx).exec(`DO 0`); err != nil {
@@ -71,30 +81,48 @@ func openMySQL(ctx context.Context, address string, o options) (*Store, error) {
 	return s, nil
 }
 
+// explainRefusal says why the first connection failed, and what to do about it.
 func (s *Store) explainRefusal(err error, config *mysql.Config) error {
-	const noPasswordAccount = 1698
+	const (
+		noPasswordAccount, insecureTransport                           = 1698, 3159
+		badSyntax, noSuchVariable, globalVariable, badValue, badType   = 1064, 1193, 1229, 1231, 1232
+		noSuchColumn, readOnlyVariable, noSuchZone, privilegedVariable = 1054, 1238, 1298, 1227
+	)
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		// If the host was left out, what stands in its place is the end of the password.
+		return Errorf(ErrUnreachable, "cannot reach the database: the host name after the last @ of its address does not resolve")
+	}
+	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, misnamed := errors.AsType[x509.HostnameError](err)
+	var cause string
 	switch {
 	case errors.Is(err, ErrUnreachable):
 		return err
 	case isMySQLError(err, errAccessDenied, noPasswordAccount):
-		return fmt.Errorf("connect to %s: access denied: check the user name and password", s)
-	case isMySQLError(err, errDatabaseDenied):
-		return fmt.Errorf("connect to %s: access denied: the database does not exist, or the user has no grants on it", s)
-	case isMySQLError(err, errNoSuchDatabase):
-		return fmt.Errorf("connect to %s: the database does not exist: run CREATE DATABASE `%s`", s, config.DBName)
-	}
-	return fmt.Errorf("connect to %s: %w", s, err)
-}
-
-func readPassword(path string) func(context.Context, *mysql.Config) error {
-	return func(_ context.Context, config *mysql.Config) error {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return fmt.Errorf("read password file: %v", err) //nolint:errorlint // Wrapped, an Errno would pass for a network error.
+		cause = "access denied: check the user name and password (in a URL, write % as %25)"
+		if config.TLS == nil && config.TLSConfig == "" && config.Net == "tcp" {
+			cause += ", and add ?tls=true if the server or the account requires TLS"
 		}
-		config.Passwd = strings.TrimRight(string(text), "\r\n")
-		return nil
+	case isMySQLError(err, errDatabaseDenied):
+		cause = "access denied: the database does not exist, or the user has no grants on it"
+	case isMySQLError(err, errNoSuchDatabase):
+		cause = fmt.Sprintf("the database does not exist: run CREATE DATABASE `%s`", config.DBName)
+	case isMySQLError(err, insecureTransport):
+		cause = "the server requires TLS: add ?tls=true to the address, or ?tls-ca=FILE if its certificate is from a private CA"
+	case errors.Is(err, mysql.ErrNoTLS):
+		cause = "the address asks for TLS, and the server offers none: give the server a certificate, or write tls=false"
+	case misnamed:
+		cause = err.Error() + ": add tls-server-name=NAME, or tls=verify-ca to check only who signed it"
+	case distrusted:
+		cause = err.Error() + ": add tls-ca=FILE, with the certificate of the server's CA"
+	case len(config.Params) > 0 && isMySQLError(err, badSyntax, noSuchVariable, globalVariable, badValue, badType,
+		noSuchColumn, readOnlyVariable, noSuchZone, privilegedVariable):
+		return badAddress("has options that count as session variables (%s), and the server refuses a name or a value: "+
+			"remove it, or quote a text as in time_zone='%%2B08:00'", strings.Join(slices.Sorted(maps.Keys(config.Params)), ", "))
+	default:
+		return fmt.Errorf("connect to %s: %w", s, err)
 	}
+	return fmt.Errorf("connect to %s: %s", s, cause)
 }
 
 func newPool(config *mysql.Config, size int, settings []string) (*sql.DB, error) {

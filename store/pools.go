@@ -35,16 +35,21 @@ func (p pools) close() error {
 	return errors.Join(errs...)
 }
 
+// take waits for a connection no longer than for a statement.
+func (s *Store) take(ctx context.Context, pool *sql.DB) (*sql.Conn, error) {
+	limited, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	conn, err := pool.Conn(limited)
+	return conn, s.glance(ctx).explain(err)
+}
+
 // connect takes a connection with the settings that tickq's transactions rely on.
 func (s *Store) connect(ctx context.Context, pool *sql.DB) (conn *sql.Conn, release func(), err error) {
-	t := s.glance(ctx)
-	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
-	defer cancel()
-	if conn, err = pool.Conn(ctx); err != nil {
-		return nil, nil, t.explain(err)
+	if conn, err = s.take(ctx, pool); err != nil {
+		return nil, nil, err
 	}
 	if s.pools.borrowed != nil {
-		return s.adjust(t.ctx, conn)
+		return s.adjust(ctx, conn)
 	}
 	return conn, func() { _ = conn.Close() }, nil
 }

@@ -5,23 +5,36 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
 const sqlitePrefix = "sqlite:"
 
+// notAPath matches the options or the password of a URL.
+var notAPath = regexp.MustCompile(`\?\w+=|^[^/]+:[^/\\].*@`)
+
 func openSQLite(ctx context.Context, address string, _ options) (*Store, error) {
 	if !slices.Contains(sql.Drivers(), "sqlite") {
-		return nil, Errorf(ErrInvalid, `open %s: the SQLite driver is not linked: import _ "github.com/tickq/tickq/store/sqlite"`, address)
+		return nil, Errorf(ErrInvalid, `the SQLite driver is not linked: import _ "github.com/tickq/tickq/store/sqlite"`)
 	}
 	path := strings.TrimPrefix(strings.TrimPrefix(address, sqlitePrefix), "//")
-	if path == "" || path == ":memory:" {
-		return nil, Errorf(ErrInvalid, "open %s: name a file, as in sqlite:tickq.db", address)
+	if path == "" || path == ":memory:" || notAPath.MatchString(path) {
+		return nil, badAddress("must name a file and nothing else, as in sqlite:tickq.db")
 	}
-	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_txlock=immediate&_busy_timeout=4000&_journal_mode=WAL"
+	file, err := createPrivately(path)
+	if err != nil {
+		return nil, fmt.Errorf("open SQLite database: %v", err) //nolint:errorlint // Wrapped, an Errno would pass for a network error.
+	}
+	dsn := "file:" + (&url.URL{Path: filepath.ToSlash(file)}).EscapedPath() +
+		"?_txlock=immediate&_busy_timeout=4000&_journal_mode=WAL&_pragma=synchronous(FULL)"
 	read, err := sql.Open("sqlite", dsn)
 	if err != nil {
 		return nil, err
@@ -46,4 +59,24 @@ func openSQLite(ctx context.Context, address string, _ options) (*Store, error) 
 			return nil, errors.Join(fmt.Errorf("open %s: %w", s, err), s.Close())
 		}
 	}
+}
+
+// creating keeps other goroutines off a new file until it is closed again, since
+// closing a file drops every lock that the process has on it.
+var creating sync.Mutex
+
+// createPrivately makes a missing file readable by its owner alone, as it will
+// hold tasks' output. SQLite gives its side files the same mode. The result is
+// absolute, so that later connections do not depend on the working directory.
+func createPrivately(path string) (string, error) {
+	creating.Lock()
+	defer creating.Unlock()
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return filepath.Abs(path)
 }

@@ -1,10 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/tickq/tickq/migrations"
 )
@@ -23,6 +27,8 @@ type Store struct {
 	readied, cued signal
 	// alerted fires when there are new alerts to deliver.
 	alerted signal
+	// probing is held while row locks are being checked.
+	probing sync.Mutex
 }
 
 // Option changes what Open and Wrap do.
@@ -58,7 +64,7 @@ func collect(list []Option) (o options) {
 func Open(ctx context.Context, address string, opts ...Option) (*Store, error) {
 	o := collect(opts)
 	open := openMySQL
-	if strings.HasPrefix(address, sqlitePrefix) {
+	if address = tidyAddress(address); strings.HasPrefix(address, sqlitePrefix) {
 		open = openSQLite
 	}
 	s, err := open(ctx, address, o)
@@ -98,36 +104,33 @@ func (s *Store) SchemaVersion(ctx context.Context) (version int, err error) {
 	return version, nil
 }
 
-// Migrate creates or upgrades the tables. It sends no DDL if they are current.
+// Migrate creates or upgrades the tables. It sends no DDL if they are current, or
+// to a server that Verify would refuse.
 func (s *Store) Migrate(ctx context.Context) error {
 	version, err := s.SchemaVersion(ctx)
-	if err != nil || version >= migrations.Version {
+	if version >= migrations.Version || errors.Is(err, ErrUnreachable) {
 		return err
 	}
-	if err := migrations.Up(ctx, s.pools.user, s.dialect.name); err != nil {
-		return fmt.Errorf("migrate %s: %w", s, s.glance(ctx).explain(err))
+	if err := cmp.Or(s.demand(ctx, serverStage), err); err != nil {
+		return s.explainMigration(ctx, err)
 	}
-	return nil
+	if err = migrations.Up(ctx, s.pools.user, s.dialect.name); err == nil {
+		return nil
+	}
+	if version, _ := s.SchemaVersion(ctx); version >= migrations.Version {
+		return nil // Another process has done the work meanwhile.
+	}
+	return s.explainMigration(ctx, err)
 }
 
-// Verify refuses a database on which tickq cannot keep its promises. Every node
-// calls it before it starts.
-func (s *Store) Verify(ctx context.Context) error {
-	version, err := s.SchemaVersion(ctx)
-	if err != nil {
+func (s *Store) explainMigration(ctx context.Context, err error) error {
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && isDenied(err) {
+		return Errorf(ErrNoSchema, "migrate %s: %s: have an administrator run the output of tickq migrate --print, grants included", s, refusal.Message)
+	}
+	if errors.Is(err, ErrUnsafe) {
 		return err
 	}
-	if version < migrations.Version {
-		return Errorf(ErrNoSchema, "%s has schema version %d, and this tickq needs %d: run tickq migrate", s, version, migrations.Version)
-	}
-	needed, err := selectValue[int](s.glance(ctx), `SELECT COALESCE(MAX(version), 0) FROM tickq_breaking_versions`)
-	if err != nil {
-		return fmt.Errorf("read schema version: %w", err)
-	}
-	if needed > migrations.Version {
-		return Errorf(ErrUnsafe, "%s has schema version %d, and this tickq knows only %d: upgrade tickq", s, needed, migrations.Version)
-	}
-	return nil
+	return fmt.Errorf("migrate %s: %w", s, s.glance(ctx).explain(err))
 }
 
 // IsBusy reports an error that came of waiting for another's lock, and may pass.

@@ -11,8 +11,8 @@ import (
 // creates or upgrades tickq's tables in its database. The pool's DSN may have
 // any options; interpolateParams=true saves two round trips a statement.
 //
-// A running node keeps one connection for its heartbeat. What tickq sets on the
-// others it restores before it hands them back.
+// Once a node has run, the store keeps one connection for heartbeats until Close.
+// What tickq sets on the others it restores before it hands them back.
 func Wrap(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 	const leastConns = 3 // A heartbeat, a handler's transaction, and tickq's own.
 	if limit := db.Stats().MaxOpenConnections; limit > 0 && limit < leastConns {
@@ -30,6 +30,11 @@ func Wrap(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 	if !name.Valid {
 		return nil, Errorf(ErrInvalid, "wrap database: the pool's DSN names no database")
 	}
+	if off, err := selectValue[bool](s.glance(ctx), `SELECT @@autocommit = 0`); err != nil {
+		return nil, fmt.Errorf("wrap database: %w", err)
+	} else if off {
+		return nil, Errorf(ErrInvalid, "wrap database: the pool has autocommit off, so no heartbeat would be stored: add autocommit=1 to its DSN")
+	}
 	s.place, s.schema = fmt.Sprintf("database %q", name.String), name.String
 	return s.prepare(ctx, collect(opts))
 }
@@ -40,7 +45,7 @@ type borrowedPool struct {
 	pulse *sql.Conn
 }
 
-func (b *borrowedPool) close() (err error) {
+func (b *borrowedPool) close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.pulse != nil {
@@ -64,7 +69,7 @@ func (s *Store) onPulse(ctx context.Context, work func(*tx) error) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.pulse == nil {
-		if b.pulse, err = s.pools.pulse.Conn(ctx); err != nil {
+		if b.pulse, err = s.take(ctx, s.pools.pulse); err != nil {
 			return err
 		}
 	}
@@ -84,10 +89,11 @@ func discardOnError(conn *sql.Conn, err error) error {
 // adjust gives a borrowed connection the settings of tickq's own, for one transaction.
 func (s *Store) adjust(ctx context.Context, conn *sql.Conn) (_ *sql.Conn, restore func(), err error) {
 	const (
-		remember = `SET @tickq_wait = @@wait_timeout, @tickq_write = @@net_write_timeout, @tickq_lock = @@innodb_lock_wait_timeout,
-			SESSION wait_timeout = 10, net_write_timeout = 10, innodb_lock_wait_timeout = 3`
+		remember = `SET @tickq_wait = @@wait_timeout, @tickq_write = @@net_write_timeout, @tickq_read = @@net_read_timeout,
+			@tickq_lock = @@innodb_lock_wait_timeout, @tickq_safe = @@sql_safe_updates, @tickq_mode = @@sql_mode, ` + ownVariables
 		isolate = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED`
-		putBack = `SET SESSION wait_timeout = @tickq_wait, net_write_timeout = @tickq_write, innodb_lock_wait_timeout = @tickq_lock`
+		putBack = `SET SESSION wait_timeout = @tickq_wait, net_write_timeout = @tickq_write, net_read_timeout = @tickq_read,
+			innodb_lock_wait_timeout = @tickq_lock, sql_safe_updates = @tickq_safe, sql_mode = @tickq_mode`
 	)
 	t := s.on(ctx, conn)
 	for _, statement := range []string{remember, isolate} {

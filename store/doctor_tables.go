@@ -1,0 +1,198 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tickq/tickq/migrations"
+)
+
+func (e *exam) checkSchema() (Finding, error) {
+	version, err := e.SchemaVersion(e.ctx)
+	if err != nil {
+		return Finding{}, err
+	}
+	if version < migrations.Version {
+		outdated := problem(fmt.Sprintf("the schema is at version %d, and this tickq needs %d", version, migrations.Version), "run tickq migrate")
+		if outdated.kind = ErrNoSchema; version == 0 {
+			outdated.Summary = "the database lacks tickq's tables"
+		}
+		return outdated, nil
+	}
+	breaking, err := ask[int](e, `SELECT version FROM tickq_breaking_versions WHERE version > ? ORDER BY version DESC`, migrations.Version)
+	if err != nil && !errors.Is(err, ErrNoSchema) { // checkTables reports a missing table.
+		return Finding{}, err
+	}
+	if len(breaking) > 0 {
+		return problem(fmt.Sprintf("the schema needs a tickq that knows version %d, and this one knows only %d", breaking[0], migrations.Version),
+			"upgrade tickq"), nil
+	}
+	return fine("version %d", version), nil
+}
+
+// The catalogue lists each table as "name engine", and each key as
+// "table name unique columns".
+var catalogue = map[migrations.Dialect]struct{ tables, keys string }{
+	migrations.MySQL: {
+		`SELECT CONCAT(table_name, ' ', COALESCE(engine, 'a view')) FROM information_schema.tables
+		WHERE table_schema = DATABASE() AND table_name LIKE 'tickq%'`,
+		`SELECT CONCAT_WS(' ', table_name, index_name, 1 - MAX(non_unique), GROUP_CONCAT(column_name ORDER BY seq_in_index SEPARATOR ', '))
+		FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name LIKE 'tickq%' AND sub_part IS NULL
+		GROUP BY table_name, index_name`,
+	},
+	migrations.SQLite: {
+		`SELECT name || ' ' FROM sqlite_schema WHERE type = 'table'`,
+		`SELECT concat_ws(' ', t.name, k.name, k."unique", group_concat(c.name, ', ' ORDER BY c.seqno))
+		FROM sqlite_schema t, pragma_index_list(t.name) k, pragma_index_info(k.name) c WHERE t.type = 'table' GROUP BY k.name`,
+	},
+}
+
+// checkTables wants every key. The unique ones prevent duplicates, and statements name the others.
+func (e *exam) checkTables() (Finding, error) {
+	tables, err := ask[string](e, catalogue[e.Dialect()].tables)
+	if err != nil {
+		return Finding{}, err
+	}
+	keys, err := ask[string](e, catalogue[e.Dialect()].keys)
+	if err != nil {
+		return Finding{}, err
+	}
+	var faults, fixes []string
+	for _, table := range migrations.Tables() {
+		i := slices.IndexFunc(tables, func(line string) bool { return strings.HasPrefix(line, table.Name+" ") })
+		if i < 0 {
+			return problem("the table "+table.Name+" is missing, or this user has no grants on it",
+				"restore it from a backup or grant access; tickq migrate --print shows its definition"), nil
+		}
+		if _, engine, _ := strings.Cut(tables[i], " "); e.dialect == mysqlDialect && engine != "InnoDB" {
+			faults = append(faults, fmt.Sprintf("%s is %s, not InnoDB", table.Name, engine))
+			fixes = append(fixes, "ALTER TABLE "+table.Name+" ENGINE=InnoDB")
+		}
+		for _, key := range table.Keys {
+			if fix := e.keyRepair(table.Name, key, keys); fix != "" {
+				faults = append(faults, fmt.Sprintf("%s lacks its %s", table.Name, key))
+				fixes = append(fixes, fix)
+			}
+		}
+	}
+	if len(faults) > 0 {
+		return problem(strings.Join(faults, "; "), "run "+strings.Join(fixes, "; ")), nil
+	}
+	return fine("every table is transactional and has its keys"), nil
+}
+
+// keyRepair returns the statements that give a table its key, or nothing if the catalogue has it.
+func (e *exam) keyRepair(table string, key migrations.Key, catalogue []string) string {
+	name, unique, drop := key.Name, 0, "DROP INDEX `"+key.Name+"` ON "+table
+	if e.dialect == sqliteDialect {
+		if key.Primary() {
+			return "" // SQLite cannot drop one.
+		}
+		name, drop = "tickq_"+name, "DROP INDEX tickq_"+name
+	}
+	create := fmt.Sprintf("INDEX %s ON %s (%s)", name, table, key.Columns)
+	if key.Unique {
+		unique, create = 1, "UNIQUE "+create
+	}
+	if create = "CREATE " + create; key.Primary() {
+		create = fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", table, key.Columns)
+	}
+	switch prefix := table + " " + name + " "; {
+	case slices.Contains(catalogue, fmt.Sprintf("%s%d %s", prefix, unique, key.Columns)):
+		return ""
+	case slices.ContainsFunc(catalogue, func(line string) bool { return strings.HasPrefix(line, prefix) }):
+		return drop + "; " + create
+	}
+	return create
+}
+
+// checkGrants tries statements that match no row, since roles and wildcards make
+// SHOW GRANTS hard to judge.
+func (e *exam) checkGrants() (Finding, error) {
+	err := e.transact(e.ctx, func(t *tx) error {
+		for _, table := range migrations.Tables() {
+			for _, statement := range []string{
+				`INSERT INTO %[1]s SELECT * FROM %[1]s WHERE FALSE`,
+				`UPDATE %[1]s SET %[2]s = %[2]s WHERE FALSE`,
+				`DELETE FROM %[1]s WHERE FALSE`,
+			} {
+				if _, err := t.exec(fmt.Sprintf(statement, table.Name, table.Columns[0])); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return fine("this user may read and write every table"), err
+}
+
+func isDenied(err error) bool {
+	const tableDenied, columnDenied = 1142, 1143
+	return isMySQLError(err, tableDenied, columnDenied)
+}
+
+func (e *exam) lacksGrant(denial error) (Finding, error) {
+	account, err := selectValue[string](e.glance(e.ctx), `SELECT CURRENT_USER()`)
+	at := strings.LastIndex(account, "@")
+	if err != nil || at < 0 {
+		return Finding{}, denial
+	}
+	refusal, _ := errors.AsType[*mysql.MySQLError](denial)
+	return problem(refusal.Message, "run "+migrations.Grant(e.schema, account[:at], account[at+1:])), nil
+}
+
+// checkLocking locks a row on one connection, and has a second try to take it.
+// The row is one that is always there, and that no running node touches.
+func (e *exam) checkLocking() (Finding, error) {
+	e.probing.Lock() // Probes that wait for each other could use up a small pool.
+	defer e.probing.Unlock()
+	const lock = `SELECT id FROM tickq_migrations WHERE id = ? FOR UPDATE`
+	var fault string
+	err := e.transact(e.ctx, func(first *tx) error {
+		id, err := selectValue[int64](first, `SELECT MIN(id) FROM tickq_migrations`)
+		if err != nil {
+			return err
+		}
+		if _, err := selectValue[int64](first, lock, id); err != nil {
+			return err
+		}
+		var taken []int64
+		err = e.transactOnce(e.ctx, e.pools.write, e.dialect.begin, func(second *tx) (err error) {
+			taken, err = selectColumn[int64](second, lock+` SKIP LOCKED`, id)
+			return err
+		})
+		const badSyntax, notSupported = 1064, 1235
+		switch fault = ""; {
+		case isMySQLError(err, errLockWaitTimeout, badSyntax, notSupported):
+			fault, err = "the server does not skip a locked row under SKIP LOCKED", nil
+		case len(taken) > 0:
+			fault = "two connections locked the same row at once, so two workers could run one tick"
+		}
+		return err
+	})
+	if err == nil && fault != "" {
+		return problem(fault, "connect to one MySQL or MariaDB primary, with no proxy that spreads connections over several"), nil
+	}
+	return fine("a second connection skips a locked row"), err
+}
+
+// checkWatermarks finds the tasks that a clock, since set back, has produced far ahead.
+func (e *exam) checkWatermarks() (Finding, error) {
+	const shown, slack = 5, time.Minute
+	names, err := ask[string](e, `SELECT name FROM tickq_tasks WHERE origin <> 'removed' AND produced_through > `+
+		e.glance(e.ctx).nowSQL()+` + ? ORDER BY name`, slack.Microseconds())
+	if err != nil || len(names) == 0 {
+		return fine("no task is ahead of the database's clock"), err
+	}
+	list := strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return problem("the database's clock was set back, and these tasks get no ticks until it catches up: "+list,
+		"if the clock is right now, run tickq resume "+names[0]+", and the same for any other"), nil
+}
