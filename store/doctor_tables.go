@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -41,8 +42,9 @@ var catalogue = map[migrations.Dialect]struct{ tables, keys string }{
 	migrations.MySQL: {
 		`SELECT CONCAT(table_name, ' ', COALESCE(engine, 'a view')) FROM information_schema.tables
 		WHERE table_schema = DATABASE() AND table_name LIKE 'tickq%'`,
-		`SELECT CONCAT_WS(' ', table_name, index_name, 1 - MAX(non_unique), GROUP_CONCAT(column_name ORDER BY seq_in_index SEPARATOR ', '))
-		FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name LIKE 'tickq%' AND sub_part IS NULL
+		`SELECT CONCAT_WS(' ', table_name, index_name, 1 - MAX(non_unique),
+			GROUP_CONCAT(column_name, COALESCE(sub_part, '') ORDER BY seq_in_index SEPARATOR ', '))
+		FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name LIKE 'tickq%'
 		GROUP BY table_name, index_name`,
 	},
 	migrations.SQLite: {
@@ -88,28 +90,31 @@ func (e *exam) checkTables() (Finding, error) {
 
 // keyRepair returns the statements that give a table its key, or nothing if the catalogue has it.
 func (e *exam) keyRepair(table string, key migrations.Key, catalogue []string) string {
-	name, unique, drop := key.Name, 0, "DROP INDEX `"+key.Name+"` ON "+table
+	name, drop := key.Name, "DROP INDEX `"+key.Name+"` ON "+table
 	if e.dialect == sqliteDialect {
-		if key.Primary() {
-			return "" // SQLite cannot drop one.
-		}
 		name, drop = "tickq_"+name, "DROP INDEX tickq_"+name
+		key.Columns = prefixLength.ReplaceAllString(key.Columns, "")
 	}
-	create := fmt.Sprintf("INDEX %s ON %s (%s)", name, table, key.Columns)
-	if key.Unique {
-		unique, create = 1, "UNIQUE "+create
-	}
-	if create = "CREATE " + create; key.Primary() {
+	create := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", name, table, key.Columns)
+	if key.Primary() {
 		create = fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", table, key.Columns)
+	} else if key.Unique {
+		create = strings.Replace(create, "INDEX", "UNIQUE INDEX", 1)
 	}
-	switch prefix := table + " " + name + " "; {
-	case slices.Contains(catalogue, fmt.Sprintf("%s%d %s", prefix, unique, key.Columns)):
+	prefix := table + " " + name + " "
+	i := slices.IndexFunc(catalogue, func(line string) bool { return strings.HasPrefix(line, prefix) })
+	switch {
+	case key.Primary() && e.dialect == sqliteDialect: // It cannot be dropped there.
 		return ""
-	case slices.ContainsFunc(catalogue, func(line string) bool { return strings.HasPrefix(line, prefix) }):
+	case i < 0:
+		return create
+	case key.Unique && catalogue[i] != prefix+"1 "+key.Columns:
 		return drop + "; " + create
 	}
-	return create
+	return ""
 }
+
+var prefixLength = regexp.MustCompile(`\(\d+\)`)
 
 // checkGrants tries statements that match no row, since roles and wildcards make
 // SHOW GRANTS hard to judge.
