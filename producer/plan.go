@@ -96,7 +96,5 @@ func overdueOneOff(due store.Due, line timeline) (time.Time, bool) {
 	if !justStored || len(line) == 0 || !strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.Task.Schedule)), "@at") {
 		return time.Time{}, false
 	}
-	at, ok := line[len(line)-1].schedule.Prev(r.Since.Add(instant))
-	// An older one may have run, and been pruned with its task.
-	return at, ok && r.Since.Sub(at) < store.DefaultKeep
+	return line[len(line)-1].schedule.Prev(r.Since.Add(instant))
 }

@@ -13,7 +13,8 @@ import (
 // same task again changes nothing. A stored task outlives the process, and any
 // running producer makes its ticks; this one need not be running.
 //
-// An "@at" task whose time has passed, by less than 30 days, runs at once and only once.
+// An "@at" task whose time has passed runs at once, and only once however often it
+// is stored again. The task stays on record for that, until DeleteTask.
 func (p *Producer) PutTask(ctx context.Context, tasks ...store.Task) error {
 	return p.PutTaskTx(ctx, nil, tasks...)
 }

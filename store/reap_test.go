@@ -191,7 +191,6 @@ func TestAHandlerCannotCommitEarlyUnnoticed(t *testing.T) {
 		r.put(store.Task{Name: "pay", Handler: "tx"})
 		r.insert("pay", r.base)
 		a := r.seat("a")
-		c := a.claimOne(r.base)
 		ways := []func(*sql.Tx) error{(*sql.Tx).Commit}
 		for _, statement := range []string{"COMMIT", "TRUNCATE TABLE paid", "CREATE TABLE other (n INT)"} {
 			if r.db.Kind != "sqlite" || statement == "COMMIT" {
@@ -202,12 +201,14 @@ func TestAHandlerCannotCommitEarlyUnnoticed(t *testing.T) {
 			}
 		}
 		for i, way := range ways {
+			c := a.claimOne(r.base)
 			if err := a.transact(c, way); !errors.Is(err, store.ErrInvalid) {
 				r.Errorf("way %d: got %v, want a refusal", i, err)
 			}
+			a.finish(c, store.Interrupted, "")
 		}
 		// SQLite can only notice. A server refuses.
-		if r.expectStates("pay", running); r.db.Kind != "sqlite" && r.db.Int(r, `SELECT COUNT(*) FROM paid`) != 0 {
+		if r.expectStates("pay", pending); r.db.Kind != "sqlite" && r.db.Int(r, `SELECT COUNT(*) FROM paid`) != 0 {
 			r.Error("a write stands although its tick is not done")
 		}
 	})
