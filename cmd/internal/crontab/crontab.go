@@ -40,6 +40,9 @@ func Import(name string, text []byte, o Options) (yaml []byte, notes []string, e
 	if err := t.read(text); err != nil {
 		return nil, nil, store.Errorf(store.ErrInvalid, "%w", err)
 	}
+	if len(t.entries) == 0 {
+		t.notes = append(t.notes, name+": has no command to carry over, so the file has no tasks")
+	}
 	if o.Zone == "" {
 		t.notes = append(t.notes, name+": this machine's zone is unknown, so the file says UTC: correct zone under defaults")
 	}

@@ -131,6 +131,12 @@ func TestEveryLineLeftOutIsReported(t *testing.T) {
 	}
 }
 
+func TestAnEmptyCrontabIsReported(t *testing.T) {
+	if tasks, notes := convert(t, "", Options{}); len(tasks) > 0 || !strings.Contains(notes, "no command") {
+		t.Errorf("got %d tasks and %q", len(tasks), notes)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct {
 		text string

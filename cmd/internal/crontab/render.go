@@ -101,7 +101,7 @@ func remarked(value, remark string) *yaml.Node {
 // comment joins lines, less the characters that YAML forbids or takes for a line end.
 func comment(lines []string) string {
 	return strings.Map(func(r rune) rune {
-		if r == '\n' || unicode.IsPrint(r) {
+		if unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) || r == '\n' {
 			return r
 		}
 		return ' '

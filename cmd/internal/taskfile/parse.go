@@ -32,6 +32,7 @@ var (
 func Parse(name string, text []byte) (*File, error) {
 	p := parser{report: report{path: name}, file: &File{Path: name}}
 	p.check(place{}, p.readFile(text))
+	pointOutLookalikes(text, p.problems)
 	if err := p.err(); err != nil {
 		return nil, err
 	}

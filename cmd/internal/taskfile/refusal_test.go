@@ -41,6 +41,9 @@ var refusals = []struct{ text, want string }{
 	{"tasks:\n  export: {run: x}\n  b: {run: x, after: exprot}", `f:3: task "b": after: this file has no task "exprot": did you mean "export"?`},
 	{"tasks:\n\ta: {run: x}", `f:2: YAML does not allow tabs`},
 	{"tasks: {}\n\n# caf\xe9 au lait", `f:3: invalid trailing UTF-8 octet (value: 32): save the file as plain text in UTF-8`},
+	{"```yaml\ntasks: {}\n```", `f:1: this is a Markdown fence`},
+	{task("run: x", "retries:\u00A01"), `(the line has a no-break space`},
+	{task("run: x", "schedule: “@daily”"), `(the line has curly quotes`},
 	{"x-a: &a [*a]", `f:1: this alias is inside its own anchor`},
 	{"tasks: {<<: 1}", `f:1: << takes an alias of a map`},
 	{"tasks: {a: {schedule: @daily, run: x}}", `f:1: YAML needs quotes around a value that starts with @: write schedule: "@daily"`},
@@ -178,6 +181,7 @@ func TestWarnings(t *testing.T) {
 		task("run: [bash, -ec, 'echo $TICKQ_DATE']"):              "",
 		task("run: [ -f x ]"):                                     `:3: task "a": run: the list's one item`,
 		task("run: echo ${TOKEN} $TOKEN") + other:                 `:3: task "a": run: $TOKEN is withheld`,
+		task("run: backup $TICKQ_DB"):                             `:3: task "a": run: $TICKQ_DB is withheld`,
 		task("run: echo $HOME") + other:                           "",
 		task("run: x $TOKEN", "env: {TOKEN: '${TOKEN}'}") + other: "",
 	} {

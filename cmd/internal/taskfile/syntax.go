@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -100,6 +101,8 @@ func explainSyntax(text []byte, err error) error {
 	switch m := unquotedText.FindStringSubmatch(line); {
 	case strings.HasPrefix(wrong.Message, "unknown anchor"):
 		return problemAt(number, "no anchor above this line has the name after the *: define it first, or put the value in quotes if it is text")
+	case strings.HasPrefix(line, "```"):
+		return problemAt(number, "this is a Markdown fence: remove the line")
 	case tabIndent.MatchString(line) && wrong.Stage == yaml.ScannerStage:
 		return problemAt(number, "YAML does not allow tabs in indentation: use spaces")
 	case m != nil:
@@ -107,7 +110,7 @@ func explainSyntax(text []byte, err error) error {
 	case strings.Contains(line, "${") && strings.Contains(wrong.ContextMsg, "flow"):
 		return problemAt(number, `inside {} or [], YAML needs quotes around a value that has ${VAR}`)
 	case strings.HasPrefix(wrong.Message, "mapping values"):
-		return problemAt(number, "a key cannot start here: check this line's indentation, and that the key above has a plain colon and a blank")
+		return problemAt(number, "a key cannot start here: check this line's indentation, and that the key above has an ASCII colon and blank")
 	case strings.Contains(wrong.Message, "escape"):
 		return problemAt(number, `%s: between double quotes \ starts an escape, so use single ones`, wrong.Message)
 	case wrong.ContextMsg != "" && wrong.ContextMark.Line != number:
@@ -115,6 +118,28 @@ func explainSyntax(text []byte, err error) error {
 			wrong.Message, wrong.ContextMsg, wrong.ContextMark.Line)
 	}
 	return problemAt(number, "%s", strings.TrimSpace(wrong.Message+" "+wrong.ContextMsg))
+}
+
+// lookalikes come with text from a web page, a word processor or an East Asian keyboard.
+var lookalikes = []struct{ chars, name string }{
+	{"\u00A0\u202F", "a no-break space"},
+	{"\u3000", "a full-width space"},
+	{"\u200B", "a zero-width space"},
+	{"：，", "a full-width colon or comma"},
+	{"“”‘’", "curly quotes"},
+}
+
+// pointOutLookalikes adds to each problem the likely cause that its reader cannot see.
+func pointOutLookalikes(text []byte, problems []*problem) {
+	for _, p := range problems {
+		line, _, _ := strings.Cut(lineAt(text, p.line), " #")
+		for _, lookalike := range lookalikes {
+			if strings.ContainsAny(line, lookalike.chars) {
+				p.cause = fmt.Errorf("%w (the line has %s, which YAML takes for text)", p.cause, lookalike.name)
+				break
+			}
+		}
+	}
 }
 
 // lineAt returns the start of a line, counted from 1.

@@ -91,15 +91,14 @@ func (w warner) command(c *command.Command) {
 	case len(c.Argv) == 1 && strings.Contains(c.Argv[0], " "):
 		w.warn("run", "the list's one item is all taken for the program's name: put commas between arguments, or quotes around a shell command")
 	}
-	asked := c.Uses()
+	seen := map[string]bool{}
 	for _, m := range inShell.FindAllStringSubmatch(script, -1) {
 		name := m[1]
-		_, own := c.Env[name]
-		_, kept := slices.BinarySearch(asked, name)
-		if _, hidden := slices.BinarySearch(c.Hide, name); hidden && !own && !kept && !everyday.MatchString(name) {
-			w.warn("run", `$%[1]s is withheld, since the file uses ${%[1]s} elsewhere: ask for it with env: {%[1]s: "${%[1]s}"}`, name)
+		// Withholds searches all of the file's variables, so it is asked only about likely names.
+		_, used := slices.BinarySearch(c.Hide, name)
+		if (used || strings.HasPrefix(name, "TICKQ_")) && !seen[name] && c.Withholds(name) {
+			w.warn("run", `$%[1]s is withheld from commands that do not ask for it: add env: {%[1]s: "${%[1]s}"}`, name)
 		}
+		seen[name] = true
 	}
 }
-
-var everyday = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|TZ|LANG|LC_ALL|HOSTNAME)$`)
