@@ -15,12 +15,14 @@ type TaskRecord struct {
 	// Every fire time up to ProducedThrough is a tick or lies in a gap. Ticks up
 	// to PrunedThrough may have been deleted.
 	ProducedThrough, PrunedThrough time.Time
+	// LastFire is the newest fire time that is accounted for. It may lie a little ahead.
+	LastFire time.Time
 	// Problem says why producers cannot make its ticks, if they cannot.
 	Problem string
 }
 
 func (r *taskRow) record() TaskRecord {
-	return TaskRecord{r.revision.Revision, r.Origin == stored, r.ProducedThrough.time(), r.PrunedThrough.time(), r.Broken}
+	return TaskRecord{r.revision.Revision, r.Origin == stored, r.ProducedThrough.time(), r.PrunedThrough.time(), r.LastFire.time(), r.Broken}
 }
 
 // TaskFilter picks a page of tasks. Its zero value picks the first 1,000.
@@ -61,4 +63,55 @@ func (s *Store) Task(ctx context.Context, name string) (TaskRecord, error) {
 		return TaskRecord{}, noTask(name)
 	}
 	return rows[0].record(), nil
+}
+
+// TaskNames returns the names of all tasks but the removed ones, in order.
+func (s *Store) TaskNames(ctx context.Context) ([]string, error) {
+	names, err := selectColumn[string](s.report(ctx), `SELECT name FROM tickq_tasks WHERE origin <> 'removed' ORDER BY name`)
+	if err != nil {
+		return nil, fmt.Errorf("list tasks: %w", err)
+	}
+	return names, nil
+}
+
+// Histories returns the revisions of several tasks, each task's oldest first.
+func (s *Store) Histories(ctx context.Context, tasks []string) (map[string][]Revision, error) {
+	rows, err := selectIn[revisionRow](s.report(ctx), `SELECT `+revisionColumns+` FROM tickq_revisions FORCE INDEX (revisions_by_task)
+		WHERE task IN (?) ORDER BY task, id`, tasks)
+	if err != nil {
+		return nil, fmt.Errorf("read revisions: %w", err)
+	}
+	revisions := project(decodeRevisions(rows), func(r *revision) Revision { return r.Revision })
+	return groupBy(revisions, func(r Revision) string { return r.Task.Name }), nil
+}
+
+// Outranked names those of the tasks that Declare would leave as they are, because
+// a live producer declares a newer definition.
+func (s *Store) Outranked(ctx context.Context, tasks []Task) (map[string]bool, error) {
+	t := s.report(ctx)
+	sightings, err := t.sightings(tasks)
+	if err == nil {
+		err = t.readClock()
+	}
+	var rivals map[string]int64
+	if err == nil {
+		rivals, err = t.newestDeclared(project(tasks, func(t Task) string { return t.Name }), 0)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("compare definitions: %w", err)
+	}
+	outranked := map[string]bool{}
+	for name, mine := range sightings {
+		outranked[name] = mine < rivals[name]
+	}
+	return outranked, nil
+}
+
+// Tasks returns those of the named tasks that exist or did, in order of name.
+func (s *Store) Tasks(ctx context.Context, names []string) ([]TaskRecord, error) {
+	rows, err := s.report(ctx).loadTasks(names, unlocked)
+	if err != nil {
+		return nil, fmt.Errorf("read tasks: %w", err)
+	}
+	return project(rows, (*taskRow).record), nil
 }

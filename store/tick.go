@@ -27,6 +27,10 @@ type Tick struct {
 	Reason string `json:"reason"`
 	// RetryAt is set while it backs off.
 	RetryAt OptionalTime `json:"retry_at"`
+	// NextFireTime is the scheduled time after this one, if that is known.
+	NextFireTime OptionalTime `json:"next_fire_time"`
+	// Gated is false for a tick that may overlap others.
+	Gated bool `json:"-"`
 }
 
 // OptionalTime is a time whose zero value is null in JSON.
@@ -47,6 +51,7 @@ func (k *tick) public(task string, shard int) Tick {
 		ID: k.ID, Task: task, FireTime: k.FireTime.time(), Shard: shard, Shards: k.Shards, Manual: manual(k.FireTime),
 		Cause: k.Cause, State: k.State, Attempt: k.Attempt, Node: k.Node, Reason: k.Reason,
 		StartedAt: k.StartedAt.optional(), FinishedAt: k.FinishedAt.optional(), RetryAt: k.RetryAt.optional(),
+		NextFireTime: k.NextFire.optional(), Gated: k.Gated,
 	}
 }
 
@@ -70,6 +75,12 @@ func (k *listedTick) view(holds map[int64]*hold) Tick {
 	return view
 }
 
+// viewTicks returns those of the ticks that exist, in order of ID.
+func (t *tx) viewTicks(ids []int64, holds map[int64]*hold) ([]Tick, error) {
+	rows, err := selectIn[listedTick](t, `SELECT `+listedTickColumns+` FROM tickq_ticks FORCE INDEX (PRIMARY) WHERE id IN (?) ORDER BY id`, ids)
+	return project(rows, func(k *listedTick) Tick { return k.view(holds) }), err
+}
+
 // Tick returns one tick.
 func (s *Store) Tick(ctx context.Context, id int64) (Tick, error) {
 	t := s.report(ctx)
@@ -77,14 +88,14 @@ func (s *Store) Tick(ctx context.Context, id int64) (Tick, error) {
 	if err != nil {
 		return Tick{}, fmt.Errorf("read tick %d: %w", id, err)
 	}
-	rows, err := selectRows[listedTick](t, `SELECT `+listedTickColumns+` FROM tickq_ticks WHERE id = ?`, id)
+	rows, err := t.viewTicks([]int64{id}, holds)
 	if err != nil {
 		return Tick{}, fmt.Errorf("read tick %d: %w", id, err)
 	}
 	if len(rows) == 0 {
 		return Tick{}, noTick(id)
 	}
-	return rows[0].view(holds), nil
+	return rows[0], nil
 }
 
 // Attempt is one execution of a tick.
@@ -101,12 +112,16 @@ type Attempt struct {
 
 // Attempts returns a tick and its attempts, oldest first, the running one included.
 func (s *Store) Attempts(ctx context.Context, id int64) (Tick, []Attempt, error) {
+	return s.attemptsFrom(ctx, id, 0)
+}
+
+func (s *Store) attemptsFrom(ctx context.Context, id int64, first int) (Tick, []Attempt, error) {
 	k, err := s.Tick(ctx, id)
 	if err != nil {
 		return Tick{}, nil, err
 	}
 	rows, err := selectRows[attempt](s.report(ctx), `SELECT `+attemptColumns+` FROM tickq_attempts
-		WHERE tick_id = ? AND attempt <= ? ORDER BY attempt`, id, k.Attempt)
+		WHERE tick_id = ? AND attempt BETWEEN ? AND ? ORDER BY attempt`, id, first, k.Attempt)
 	if err != nil {
 		return Tick{}, nil, fmt.Errorf("read attempts of tick %d: %w", id, err)
 	}

@@ -5,9 +5,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
+	"math"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -28,12 +27,13 @@ type Filter struct {
 // Ticks lists ticks in order of fire time, a page at a time however many there are.
 func (s *Store) Ticks(ctx context.Context, f Filter) iter.Seq2[Tick, error] {
 	return func(yield func(Tick, error) bool) {
-		for sent := 0; f.Limit == 0 || sent < f.Limit; {
-			size := 2000
-			if f.Limit > 0 {
-				size = min(size, f.Limit-sent)
-			}
-			page, err := s.report(ctx).tickPage(f, size)
+		if err := f.check(); err != nil {
+			yield(Tick{}, fmt.Errorf("list ticks: %w", err))
+			return
+		}
+		f := f // The list may be ranged over again.
+		for left := cmp.Or(f.Limit, math.MaxInt); left > 0; {
+			page, next, err := s.report(ctx).tickPage(f, min(left, 2000))
 			if err != nil {
 				yield(Tick{}, fmt.Errorf("list ticks: %w", err))
 				return
@@ -43,10 +43,10 @@ func (s *Store) Ticks(ctx context.Context, f Filter) iter.Seq2[Tick, error] {
 					return
 				}
 			}
-			if len(page) < size {
+			if next == nil {
 				return
 			}
-			sent, f.After = sent+size, &page[size-1]
+			left, f.After = left-len(page), next
 		}
 	}
 }
@@ -62,72 +62,60 @@ func Collect[T any](list iter.Seq2[T, error]) (items []T, err error) {
 	return items, nil
 }
 
-// tickPage merges one query for each state, since each has its own way into the ledger.
-func (t *tx) tickPage(f Filter, size int) (page []Tick, err error) {
+// tickPage merges one search for each state, since each has its own way into the ledger.
+func (t *tx) tickPage(f Filter, size int) (page []Tick, next *Tick, err error) {
 	holds, err := t.allHolds()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	states := distinct(f.States)
 	if len(states) == 0 {
 		states = []State{""}
 	}
+	merged := search{Filter: f, size: size}
 	for _, state := range states {
-		rows, err := t.ticksIn(state, f, size, holds)
-		if err != nil {
-			return nil, err
+		s := search{tx: t, Filter: f, state: state, size: size}
+		if err := s.run(holds); err != nil {
+			return nil, nil, err
 		}
-		for _, row := range rows {
-			if k := row.view(holds); state == "" || k.State == state {
-				page = append(page, k)
-			}
-		}
+		merged.add(filter(s.found, func(k *spot) bool { return state != Pending || holds[k.ID] == nil }))
 	}
-	slices.SortFunc(page, func(a, b Tick) int { return cmp.Or(a.FireTime.Compare(b.FireTime), cmp.Compare(a.ID, b.ID)) })
-	if !f.OldestFirst {
-		slices.Reverse(page)
+	if len(merged.found) == size {
+		next = &Tick{ID: merged.found[size-1].ID, FireTime: merged.found[size-1].FireTime.time()}
 	}
-	return page[:min(len(page), size)], nil
+	page, err = t.viewTicks(project(merged.found, func(k *spot) int64 { return k.ID }), holds)
+	page = filter(page, func(k Tick) bool { return len(f.States) == 0 || slices.Contains(states, k.State) }) // Some have moved on.
+	slices.SortFunc(page, f.compare)
+	return page, next, err
 }
 
-func (t *tx) ticksIn(state State, f Filter, size int, holds map[int64]*hold) ([]*listedTick, error) {
-	where, args := f.conditions()
-	index, order := "by_fire_time", "fire_time %[1]s, id %[1]s"
-	if f.Task != "" { // The shards of a fire time are inserted in order, so this is the same order.
-		index, order = "one_per_due_time", "fire_time %[1]s, shard %[1]s"
-	}
-	switch state {
-	case "":
-	case Running:
-		return selectIn[listedTick](t, `SELECT `+listedTickColumns+` FROM tickq_ticks FORCE INDEX (PRIMARY) WHERE `+where+` AND id IN (?)`,
-			slices.Collect(maps.Keys(holds)), args...)
-	case Done:
-		where += ` AND state = 'done'`
-	case Pending:
-		oldest, err := t.oldestPending(f.Task)
-		if err != nil {
-			return nil, err
-		}
-		where, args, size = where+` AND state = 'pending' AND fire_time >= ?`, append(args, oldest), size+len(holds)
-	default:
-		index, order = "by_flag", "fire_time %[1]s, id %[1]s"
-		where, args = where+` AND flag = ?`, append(args, string(state))
-	}
-	direction := "DESC"
+func (f Filter) compare(a, b Tick) int {
+	return f.directed(cmp.Or(a.FireTime.Compare(b.FireTime), cmp.Compare(a.ID, b.ID)))
+}
+
+// directed turns a comparison by age into one by place in the list.
+func (f Filter) directed(order int) int {
 	if f.OldestFirst {
-		direction = "ASC"
+		return order
 	}
-	// The ids come first, so that a sort moves only those.
-	return selectRows[listedTick](t, `SELECT `+listedTickColumns+` FROM (
-		  SELECT id AS picked FROM tickq_ticks FORCE INDEX (`+index+`) WHERE `+where+` ORDER BY `+fmt.Sprintf(order, direction)+` LIMIT ?
-		) page STRAIGHT_JOIN tickq_ticks ON id = picked`, append(args, size)...)
+	return -order
 }
 
-func (f Filter) conditions() (where string, args []any) {
-	conditions := []string{"TRUE"}
-	add := func(condition string, values ...any) {
-		conditions, args = append(conditions, condition), append(args, values...)
+func (f Filter) check() error {
+	for _, state := range f.States {
+		if !slices.Contains(States, state) {
+			return Errorf(ErrInvalid, "%.40q is no state: the states are %v", state, States)
+		}
 	}
+	if f.Limit < 0 {
+		return Errorf(ErrInvalid, "the limit %d is negative", f.Limit)
+	}
+	return nil
+}
+
+func (f Filter) conditions() clause {
+	conditions := []clause{{sql: "TRUE"}}
+	add := func(condition string, values ...any) { conditions = append(conditions, clause{condition, values}) }
 	if f.Task != "" {
 		add(`task = ?`, f.Task)
 	}
@@ -148,21 +136,12 @@ func (f Filter) conditions() (where string, args []any) {
 			add(`fire_time <= ? AND (fire_time < ? OR id < ?)`, at, at, f.After.ID)
 		}
 	}
-	return strings.Join(conditions, " AND "), args
-}
-
-// oldestPending bounds a search for pending ticks, whose state has no index.
-func (t *tx) oldestPending(task string) (instant, error) {
-	return selectValue[instant](t, `SELECT COALESCE(MIN(at), ?) FROM (
-		  SELECT MIN(line_start) AS at FROM tickq_gates WHERE line_start <= line_end AND ? IN ('', task)
-		  UNION ALL SELECT MIN(fire_time) FROM tickq_ticks WHERE flag = 'extra' AND ? IN ('', task)
-		  UNION ALL SELECT MIN(k.fire_time) FROM tickq_ready r STRAIGHT_JOIN tickq_ticks k ON k.id = r.tick_id WHERE ? IN ('', k.task)
-		) bounds`, never, task, task, task)
+	return joinClauses("AND", conditions...)
 }
 
 // Gaps lists the gaps that reach into the filter's span, newest first unless it says otherwise.
 func (s *Store) Gaps(ctx context.Context, f Filter) ([]Gap, error) {
-	where, args := Filter{Task: f.Task, Handler: f.Handler}.conditions()
+	where := Filter{Task: f.Task, Handler: f.Handler}.conditions()
 	order := ` ORDER BY last_fire DESC`
 	if f.OldestFirst {
 		order = ` ORDER BY last_fire`
@@ -171,7 +150,7 @@ func (s *Store) Gaps(ctx context.Context, f Filter) ([]Gap, error) {
 		order += ` LIMIT ` + literal(f.Limit)
 	}
 	rows, err := selectRows[gapRow](s.report(ctx), `SELECT `+gapColumns+` FROM tickq_gaps
-		WHERE `+where+` AND last_fire >= ? AND first_fire < ?`+order, append(args, instantOf(f.Since), orNever(f.Until))...)
+		WHERE `+where.sql+` AND last_fire >= ? AND first_fire < ?`+order, append(where.args, instantOf(f.Since), orNever(f.Until))...)
 	if err != nil {
 		return nil, fmt.Errorf("list gaps: %w", err)
 	}

@@ -1,0 +1,129 @@
+package producer
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tickq/tickq/producer/schedule"
+	"github.com/tickq/tickq/store"
+)
+
+// Moment is a time as a person gives it. A date or a wall time is read in the zone
+// of each task that it applies to, and an age by the database's clock. The zero
+// value is no time.
+type Moment struct {
+	form momentForm
+	// time holds a date or a wall time as if its zone were UTC.
+	time time.Time
+	age  time.Duration
+}
+
+type momentForm int
+
+const (
+	noMoment momentForm = iota
+	exactMoment
+	wallMoment
+	dateMoment
+	ageMoment
+)
+
+// At is the Moment of an instant, or no Moment for the zero time.
+func At(t time.Time) Moment {
+	if t.IsZero() {
+		return Moment{}
+	}
+	return Moment{form: exactMoment, time: t.UTC()}
+}
+
+var momentLayouts = []struct {
+	layout string
+	form   momentForm
+}{
+	{time.RFC3339, exactMoment}, {"2006-01-02T15:04Z07:00", exactMoment},
+	{"2006-01-02T15:04:05", wallMoment}, {"2006-01-02T15:04", wallMoment}, {time.DateOnly, dateMoment},
+}
+
+// ParseMoment reads RFC 3339, a date, a date with a time of day, "now", or an age
+// such as "24h" or "7d". Empty text is no time.
+func ParseMoment(text string) (Moment, error) {
+	switch text = strings.TrimSpace(text); strings.ToLower(text) {
+	case "":
+		return Moment{}, nil
+	case "now":
+		return Moment{form: ageMoment}, nil
+	}
+	if age, err := schedule.ParseDuration(text); err == nil && age >= 0 {
+		return Moment{form: ageMoment, age: age}, nil
+	}
+	for _, l := range momentLayouts {
+		t, err := time.Parse(l.layout, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+		switch {
+		case err == nil && t.Year() >= 1970:
+			return Moment{form: l.form, time: t.UTC()}, nil
+		case err == nil:
+			return Moment{}, store.Errorf(store.ErrInvalid, "%q is before 1970, where fire times begin", text)
+		case strings.HasSuffix(err.Error(), "out of range"):
+			return Moment{}, store.Errorf(store.ErrInvalid, "%.60q is not a time: %s", text, err.Error()[strings.LastIndex(err.Error(), ": ")+2:])
+		}
+	}
+	return Moment{}, store.Errorf(store.ErrInvalid,
+		`%.60q is not a time: write a date (2026-03-01), a time in the task's zone ("2026-03-01 04:00"), RFC 3339 (2026-03-01T04:00:00Z) or an age (24h, 7d)`, text)
+}
+
+// IsZero reports that no time was given.
+func (m Moment) IsZero() bool { return m.form == noMoment }
+
+// Resolve returns the instant in UTC, or the zero time for no time. A date stands for its start.
+func (m Moment) Resolve(now time.Time, zone *time.Location) time.Time {
+	t := m.time
+	switch m.form {
+	case ageMoment:
+		t = now.Add(-m.age)
+	case wallMoment:
+		t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
+	case dateMoment: // Midnight may be missing or repeated, and noon never is.
+		t, _ = store.Day.Around(time.Date(t.Year(), t.Month(), t.Day(), 12, 0, 0, 0, zone))
+	}
+	return t.UTC()
+}
+
+// window is the fire times from since up to, and without, until.
+type window struct{ since, until time.Time }
+
+// windowIn resolves two moments in a zone. It ends with now at the latest.
+func windowIn(zone *time.Location, since, until Moment, now time.Time) window {
+	w := window{since.Resolve(now, zone), now.Add(instant)}
+	if !until.IsZero() {
+		w.until = earlier(w.until, until.Resolve(now, zone))
+	}
+	return w
+}
+
+// widestWindow holds the windows of every zone.
+func widestWindow(since, until Moment, now time.Time) window {
+	east, west := time.FixedZone("", 14*60*60), time.FixedZone("", -12*60*60)
+	return window{since.Resolve(now, east), windowIn(west, since, until, now).until}
+}
+
+func (w window) holds(t time.Time) bool { return !t.Before(w.since) && t.Before(w.until) }
+
+// checkOrder refuses a span that cannot hold a past fire time, which is surely a slip.
+func checkOrder(zone *time.Location, since, until Moment, now time.Time) error {
+	from, to := since.Resolve(now, zone), until.Resolve(now, zone)
+	if !until.IsZero() && !from.Before(to) {
+		return store.Errorf(store.ErrInvalid, "since (%s) is not before until (%s), which is exclusive", stamp(from, zone), stamp(to, zone))
+	}
+	return nil
+}
+
+// stamp writes a time as commands read it.
+func stamp(t time.Time, zone *time.Location) string { return t.In(zone).Format(time.RFC3339) }
+
+// zoneOf falls back to UTC for a task that is broken anyway.
+func zoneOf(task *store.Task) *time.Location {
+	if zone, err := task.Location(); err == nil {
+		return zone
+	}
+	return time.UTC
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Await returns the ticks, in order of ID, once all of them have ended.
+func (s *Store) Await(ctx context.Context, ids ...int64) (ticks []Tick, err error) {
+	ids = distinct(ids)
+	err = poll(ctx, func() (bool, error) {
+		t := s.report(ctx)
+		holds, err := t.allHolds()
+		if err != nil {
+			return false, err
+		}
+		if ticks, err = t.viewTicks(ids, holds); err != nil {
+			return false, err
+		}
+		found := indexBy(ticks, func(k Tick) int64 { return k.ID })
+		for _, id := range ids {
+			if found[id].ID == 0 {
+				return false, noTick(id)
+			}
+		}
+		return !slices.ContainsFunc(ticks, func(k Tick) bool { return !k.State.Ended() || holds[k.ID] != nil }), nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("wait for ticks: %w", err)
+	}
+	return ticks, nil
+}
+
+// FollowOutput passes on what a tick's attempts have written and go on to write,
+// each byte once, and returns the tick when it has ended.
+func (s *Store) FollowOutput(ctx context.Context, id int64, write func(attempt int, text string) error) (k Tick, err error) {
+	current, sent := 0, 0
+	err = poll(ctx, func() (bool, error) {
+		holds, err := s.report(ctx).allHolds() // A cancelled attempt stores the rest of its output when it lets go.
+		if err != nil {
+			return false, fmt.Errorf("follow tick %d: %w", id, err)
+		}
+		var attempts []Attempt
+		if k, attempts, err = s.attemptsFrom(ctx, id, current); err != nil {
+			return false, err
+		}
+		for _, a := range attempts {
+			if a.Number > current {
+				current, sent = a.Number, 0
+			}
+			var text string
+			if text, sent = outputAfter(a.Output, sent); text != "" {
+				if err := write(a.Number, text); err != nil {
+					return false, err
+				}
+			}
+		}
+		return k.State.Ended() && holds[id] == nil, nil
+	})
+	return k, err
+}
+
+// cutMark stands where a worker left out the middle of a long output, which is
+// never within a few bytes of the first 32 KiB.
+var cutMark = regexp.MustCompile(`\n\[tickq: (\d{1,18}) bytes left out\]\n`)
+
+const earliestCut = 32<<10 - 4
+
+// outputAfter returns the part of a stored output that follows the first sent
+// bytes that its attempt wrote, and how many it has written in all.
+func outputAfter(output string, sent int) (text string, written int) {
+	var mark []int
+	if len(output) > 2*earliestCut {
+		mark = cutMark.FindStringSubmatchIndex(output[earliestCut:])
+	}
+	if mark == nil {
+		return output[min(sent, len(output)):], max(sent, len(output))
+	}
+	head, tail := output[:earliestCut+mark[0]], output[earliestCut+mark[1]:]
+	omitted, _ := strconv.Atoi(output[earliestCut+mark[2] : earliestCut+mark[3]]) // The pattern admits only numbers.
+	tailStart := len(head) + omitted
+	text = head[min(sent, len(head)):]
+	if missed := tailStart - max(sent, len(head)); missed > 0 {
+		text += fmt.Sprintf("\n[tickq: %d bytes left out]\n", missed)
+	}
+	return text + tail[min(max(sent-tailStart, 0), len(tail)):], max(sent, tailStart+len(tail))
+}
+
+// poll calls look, ever less often, until it is satisfied.
+func poll(ctx context.Context, look func() (bool, error)) error {
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		if done, err := look(); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// Coming is a task's next fire time.
+type Coming struct {
+	Task     string    `json:"task"`
+	FireTime time.Time `json:"fire_time"`
+}
+
+// Upcoming lists the tasks that fire next, soonest first and each once.
+func (s *Store) Upcoming(ctx context.Context, limit int) ([]Coming, error) {
+	type row struct {
+		Task     string  `db:"task"`
+		FireTime instant `db:"fire_time"`
+	}
+	t := s.report(ctx)
+	if err := t.readClock(); err != nil {
+		return nil, fmt.Errorf("list coming fire times: %w", err)
+	}
+	const ticksPerTask = 10 // An every-second task has several ahead.
+	rows, err := selectEach[row](t, []clause{
+		{`SELECT task, fire_time FROM tickq_ticks FORCE INDEX (by_fire_time) WHERE fire_time > ? AND shard = 0 AND state = 'pending'
+			ORDER BY fire_time LIMIT ?`, []any{t.clock, max(limit, 0) * ticksPerTask}},
+		{`SELECT t.name AS task, t.next_fire AS fire_time FROM tickq_tasks t FORCE INDEX (by_visit) STRAIGHT_JOIN tickq_revisions r ON r.id = t.revision
+			WHERE t.visit_at > ? AND t.visit_at < ? AND t.next_fire > ? AND t.next_fire > r.paused_until AND t.origin <> 'removed'
+			ORDER BY t.visit_at LIMIT ?`, []any{t.liveSince(), never, t.clock, max(limit, 0)}},
+	}, func(c clause) clause { return c })
+	if err != nil {
+		return nil, fmt.Errorf("list coming fire times: %w", err)
+	}
+	slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(cmp.Compare(a.FireTime, b.FireTime), cmp.Compare(a.Task, b.Task)) })
+	coming, seen := []Coming{}, map[string]bool{}
+	for _, r := range rows {
+		if !seen[r.Task] && len(coming) < limit {
+			seen[r.Task], coming = true, append(coming, Coming{r.Task, r.FireTime.time()})
+		}
+	}
+	return coming, nil
+}
+
+// LatenessBounds divide starts into classes: below each of these, and the rest.
+var LatenessBounds = [...]time.Duration{100 * time.Millisecond, time.Second, 10 * time.Second, time.Minute}
+
+// Bucket counts the ticks whose fire times lie in one stretch.
+type Bucket struct {
+	Start time.Time `json:"start"`
+	// States counts running ticks as pending.
+	States map[State]int64 `json:"states"`
+	// Lateness counts the scheduled ticks that took one attempt by how long after their
+	// fire time that began, in the classes of LatenessBounds. Jitter is part of it.
+	Lateness [len(LatenessBounds) + 1]int64 `json:"lateness"`
+}
+
+// Activity is what became of recent ticks.
+type Activity struct {
+	// Buckets has the oldest first. The last is still filling.
+	Buckets []Bucket `json:"buckets"`
+	// Estimated says that there were too many ticks to read, so that all counts but
+	// those of failed and lost ticks are scaled up from a sample.
+	Estimated bool `json:"estimated"`
+}
+
+// MaxBuckets is the most buckets of an Activity.
+const MaxBuckets = 1000
+
+// activitySample is the most ticks that Activity reads.
+const activitySample = 5000
+
+// Activity counts ticks in buckets of the given width, up to now. It reads a few
+// thousand rows, however busy the cluster.
+func (s *Store) Activity(ctx context.Context, width time.Duration, buckets int) (Activity, error) {
+	if width < time.Second || buckets < 1 || buckets > MaxBuckets || width > MaxDuration/MaxBuckets {
+		return Activity{}, Errorf(ErrInvalid, "count ticks: it takes 1 to %d buckets, of a second to a month each", MaxBuckets)
+	}
+	activity, err := s.report(ctx).activity(instant(width.Microseconds()), buckets)
+	if err != nil {
+		return Activity{}, fmt.Errorf("count ticks: %w", err)
+	}
+	return activity, nil
+}
+
+func (t *tx) activity(width instant, buckets int) (a Activity, err error) {
+	if err := t.readClock(); err != nil {
+		return a, err
+	}
+	start := (t.clock/width - instant(buckets-1)) * width
+	for i := range instant(buckets) {
+		a.Buckets = append(a.Buckets, Bucket{Start: (start + i*width).time(), States: map[State]int64{}})
+	}
+	ids, weight, err := t.sampleSince(start)
+	if err != nil {
+		return a, err
+	}
+	ticks, err := selectIn[tick](t, `SELECT fire_time, state, cause, attempt, started_at FROM tickq_ticks FORCE INDEX (PRIMARY)
+		WHERE fire_time BETWEEN ? AND ? AND flag NOT IN ('failed', 'lost', 'resolved') AND id IN (?)`, ids, start, t.clock)
+	if err != nil {
+		return a, err
+	}
+	a.Estimated = weight > 1
+	for _, k := range ticks {
+		b := &a.Buckets[(k.FireTime-start)/width]
+		if b.States[k.State] += weight; k.Cause == BySchedule && k.Attempt == 1 {
+			class, _ := slices.BinarySearch(LatenessBounds[:], k.StartedAt.sub(k.FireTime)+1)
+			b.Lateness[class] += weight
+		}
+	}
+
+	// A sample would miss the one failure that matters.
+	type row struct {
+		Flag  string  `db:"flag"`
+		Start instant `db:"bucket"`
+		Count int64   `db:"n"`
+	}
+	rows, err := selectRows[row](t, `SELECT flag, fire_time - fire_time % `+literal(width)+` AS bucket, COUNT(*) AS n FROM tickq_ticks FORCE INDEX (by_flag)
+		WHERE flag IN ('failed', 'lost', 'resolved') AND fire_time BETWEEN ? AND ? GROUP BY flag, bucket`, max(start, 0), t.clock)
+	for _, r := range rows {
+		state := Failed
+		if State(r.Flag) == Lost {
+			state = Lost
+		}
+		a.Buckets[(r.Start-start)/width].States[state] += r.Count
+	}
+	return a, err
+}
+
+// sampleSince picks the IDs of the ticks from a fire time on or, if they are many,
+// one at random from each run of weight IDs. IDs grow with fire times, near enough.
+func (t *tx) sampleSince(start instant) (ids []int64, weight int64, err error) {
+	ids, err = selectColumn[int64](t, `SELECT id FROM tickq_ticks FORCE INDEX (by_fire_time) WHERE fire_time BETWEEN ? AND ?
+		ORDER BY fire_time LIMIT ?`, start, t.clock, activitySample)
+	if err != nil || len(ids) < activitySample {
+		return ids, 1, err
+	}
+	newest, err := selectValue[int64](t, `SELECT MAX(id) FROM tickq_ticks`)
+	oldest := slices.Min(ids)
+	ids, weight = ids[:0], max(newest-oldest, 0)/activitySample+1
+	for id := oldest; id <= newest; id += weight {
+		ids = append(ids, id+rand.N(weight))
+	}
+	return ids, weight, err
+}

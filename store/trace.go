@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+)
+
+// Trace is the little of a tick that an audit reads.
+type Trace struct {
+	ID                 int64
+	Task               string
+	FireTime, PrevFire time.Time
+	Shard, Shards      int
+	State              State
+	// Attempt counts the attempts that have ended.
+	Attempt int
+	// Forced says that it was done and then replayed, and Resolved that its state is a person's word.
+	Forced, Resolved bool
+	// Reason is empty for a tick that a handler made done.
+	Reason string
+}
+
+// Manual reports a triggered tick.
+func (k *Trace) Manual() bool { return manual(instantOf(k.FireTime)) }
+
+// tracesPerPage bounds both the memory of an audit and how long it holds a snapshot.
+const tracesPerPage = 10_000
+
+// traceColumns leave the usual tick's text where it is, and ask the events only of a tick that a person may have touched.
+const traceColumns = `id, task, fire_time, prev_fire, shard, shards, state, attempt,
+	CASE WHEN reason LIKE 'resolved as %' AND EXISTS (SELECT 1 FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'resolve') THEN 1 ELSE 0 END +
+	CASE WHEN cause = 'replay' AND EXISTS (SELECT 1 FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'force') THEN 2 ELSE 0 END,
+	CASE WHEN state <> 'done' OR reason LIKE 'resolved as %' THEN reason ELSE '' END`
+
+// Traces reads the ledger from since to before until, oldest first and a page at a
+// time: one task's or, with no name, all. A page is good only until each returns.
+func (s *Store) Traces(ctx context.Context, task string, since, until time.Time, each func([]Trace) error) error {
+	f := Filter{Task: task, Since: since, Until: until, OldestFirst: true}
+	for page := []Trace(nil); ; {
+		var err error
+		if page, err = s.report(ctx).tracePage(f, page[:0]); err != nil {
+			return fmt.Errorf("read ticks: %w", err)
+		}
+		if err := each(page); err != nil || len(page) < tracesPerPage {
+			return err
+		}
+		f.After = &Tick{ID: page[len(page)-1].ID, FireTime: page[len(page)-1].FireTime}
+	}
+}
+
+func (t *tx) tracePage(f Filter, page []Trace) ([]Trace, error) {
+	holds, err := t.allHolds()
+	if err != nil {
+		return nil, err
+	}
+	// Across tasks, the order of fire times is near that of the rows on disk.
+	where, index, tie := f.conditions(), "by_fire_time", "id"
+	if f.Task != "" {
+		index, tie = "one_per_due_time", "shard"
+	}
+	err = t.query(`SELECT `+traceColumns+` FROM tickq_ticks k FORCE INDEX (`+index+`) WHERE `+where.sql+`
+		ORDER BY fire_time, `+tie+` LIMIT `+literal(tracesPerPage), where.args, func(rows *sql.Rows) error {
+		// Into these types a scan needs no reflection.
+		var id, fire, prev, shard, shards, attempt, touched int64
+		var task, state, reason string
+		for rows.Next() {
+			if err := rows.Scan(&id, &task, &fire, &prev, &shard, &shards, &state, &attempt, &touched, &reason); err != nil {
+				return err
+			}
+			if State(state) == Pending && holds[id] != nil {
+				state = string(Running)
+			}
+			page = append(page, Trace{ID: id, Task: task, FireTime: instant(fire).time(), PrevFire: instant(prev).time(), Shard: int(shard),
+				Shards: int(shards), State: State(state), Attempt: int(attempt), Resolved: touched&1 != 0, Forced: touched&2 != 0, Reason: reason})
+		}
+		return nil
+	})
+	return page, err
+}
