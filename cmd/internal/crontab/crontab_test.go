@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/user"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -98,6 +99,16 @@ func TestASystemCrontabTiedToItsHost(t *testing.T) {
 	if got.Name != "web-1-cron-hourly" || got.Queue != "web-1" || got.Command.User != "root" || got.Command.Dir != "/" ||
 		got.Command.Shell != "cd / && run-parts --report /etc/cron.hourly" {
 		t.Errorf("got %s in queue %s: %+v", got.Name, got.Queue, got.Command)
+	}
+}
+
+func TestAUserWithNoHomeStartsAtTheRoot(t *testing.T) {
+	if account, err := user.Lookup("nobody"); err != nil || account.HomeDir != "/nonexistent" {
+		t.Skip("needs a user with no home directory")
+	}
+	tasks, _ := convert(t, "@daily nobody a\n@daily root b", Options{System: true})
+	if first, second := tasks[0].Command.Dir, tasks[1].Command.Dir; first != "/" || second != "~" {
+		t.Errorf("got %q and %q, want / and ~", first, second)
 	}
 }
 

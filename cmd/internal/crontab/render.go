@@ -58,7 +58,11 @@ func (e *entry) render(defaultZone string) *yaml.Node {
 		add(task, "zone", text(zone))
 	}
 	add(task, "run", text(e.command))
-	for _, optional := range [][2]string{{"stdin", e.stdin}, {"user", e.user}, {"dir", strings.TrimSpace(e.env["HOME"])}} {
+	dir := strings.TrimSpace(e.env["HOME"])
+	if dir == "" && e.user != "" && homeless(e.user) {
+		dir = "/" // A task would fail to enter the home directory, where cron goes on.
+	}
+	for _, optional := range [][2]string{{"stdin", e.stdin}, {"user", e.user}, {"dir", dir}} {
 		if key, value := optional[0], optional[1]; value != "" {
 			add(task, key, text(value))
 		}

@@ -54,6 +54,7 @@ var refusals = []struct{ text, want string }{
 	{task("run: echo pass: hunter2"), `f:3: mapping values are not allowed in this context: put the whole value in single quotes`},
 	{task(`run: "grep \d hunter2"`), `f:3: found unknown escape character: between double quotes`},
 	{task("run: x", " retries: 1"), `f:4: a key cannot start here`},
+	{task("run: x", "retries:1", "zone: UTC"), `f:4: this line should be "key: value"`},
 	{task("run: {{ cmd }}"), `f:3: a key must be text`},
 	{task("http: {url: ${URL}}"), `f:3: inside {} or [], YAML needs quotes`},
 	{task("run: x", "shedule: x"), `f:4: task "a": unknown key "shedule": did you mean "schedule"?`},

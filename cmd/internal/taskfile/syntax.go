@@ -94,6 +94,9 @@ func explainSyntax(text []byte, err error) error {
 		return &problem{line: max(wrong.Mark.Line, wrong.ContextMark.Line), cause: errDeep}
 	}
 	number := cmp.Or(wrong.Mark.Line, wrong.ContextMark.Line)
+	if wrong.ContextMsg == "while scanning a simple key" { // The parser notices a line later.
+		return problemAt(wrong.ContextMark.Line, `this line should be "key: value", with a blank after the colon`)
+	}
 	line := lineAt(text, number)
 	if m := unquotedSchedule.FindStringSubmatch(line); m != nil {
 		return problemAt(number, `YAML needs quotes around a value that starts with %c: write schedule: "%s"`, m[1][0], m[1])

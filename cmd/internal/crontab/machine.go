@@ -1,7 +1,10 @@
 package crontab
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"os/user"
 	"strings"
 
 	"github.com/tickq/tickq/producer/schedule"
@@ -30,4 +33,14 @@ func zoneName(text string) string {
 		return ""
 	}
 	return strings.Replace(name, "Etc/UTC", "UTC", 1)
+}
+
+// homeless reports a user of this machine, such as nobody, whose home directory does not exist.
+func homeless(name string) bool {
+	account, err := user.Lookup(name)
+	if err != nil {
+		return false
+	}
+	_, err = os.Stat(account.HomeDir)
+	return errors.Is(err, fs.ErrNotExist)
 }
