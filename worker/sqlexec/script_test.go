@@ -15,6 +15,9 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
 
+// The fire time's day in Shanghai, and the one before.
+var date, dayBefore = onetick.FireTime.AddDate(0, 0, 1).Format(time.DateOnly), onetick.FireTime.Format(time.DateOnly)
+
 // bench is a database with the table t, on which scripts run one after another.
 type bench struct {
 	*testing.T
@@ -68,7 +71,7 @@ func TestScripts(t *testing.T) {
 			INSERT INTO t VALUES (1, :fire_time), (2, :date), (3, :prev_date), (4, :args), (5, '12:30;'); -- it's :x
 			UPDATE t SET b = :shards + 1 WHERE a = 5 + :shard;
 			SELECT b FROM t WHERE :last_done IS NULL ORDER BY a; -- the end`,
-		}, "done: 6 rows affected, 5 rows returned", 5), "b\n2020-03-02 00:30:00\n2020-03-02\nNULL\n{\"a\":\"'; DROP TABLE t\"}\n2\n")
+		}, "done: 6 rows affected, 5 rows returned", 5), "b\n"+date+" 00:30:00\n"+date+"\nNULL\n{\"a\":\"'; DROP TABLE t\"}\n2\n")
 
 		const failing = "DELETE FROM t WHERE a = 1;\nINSERT INTO t VALUES (2, '')"
 		b.want(Script{SQL: failing}, "failed: statement 2, line 2: ", 5)
@@ -92,7 +95,7 @@ func TestProcedures(t *testing.T) {
 			CREATE PROCEDURE report(day DATE) BEGIN SELECT day - INTERVAL 1 DAY AS a; SELECT 2 AS b; END//
 			CREATE PROCEDURE breaks() BEGIN INSERT INTO t VALUES (1, ''); SELECT 1; SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'late'; END//
 			CREATE PROCEDURE commits() BEGIN INSERT INTO t VALUES (1, ''); COMMIT; END//`}, "done: ", 0)
-		b.wantOutput(b.want(Script{SQL: `CALL report(:date)`}, "done: 2 rows returned", 0), "a\n2020-03-01\nb\n2\n")
+		b.wantOutput(b.want(Script{SQL: `CALL report(:date)`}, "done: 2 rows returned", 0), "a\n"+dayBefore+"\nb\n2\n")
 		b.want(Script{SQL: `CALL breaks()`}, "failed: Error 1644 (45000): late", 0)
 		b.want(Script{SQL: `CALL commits()`}, "failed: a statement would end the transaction", 0)
 		b.want(Script{SQL: `INSERT INTO t VALUES (1, ''); /*!50000 TRUNCATE t */`}, "failed: a statement would end the transaction", 0)

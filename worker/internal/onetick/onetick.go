@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/zap/zaptest"
 
@@ -14,6 +15,9 @@ import (
 	"github.com/tickq/tickq/store"
 	"github.com/tickq/tickq/worker"
 )
+
+// FireTime is 16:30 UTC yesterday, which is just after midnight in Shanghai.
+var FireTime = time.Now().UTC().Truncate(24 * time.Hour).Add(-7*time.Hour - 30*time.Minute)
 
 // Run is a worker and its one tick.
 type Run struct {
@@ -34,10 +38,10 @@ func New(t testing.TB, db *store.Store) *Run {
 	return &Run{Worker: worker.New(db, worker.Config{Log: zaptest.NewLogger(t)}), t: t, db: db}
 }
 
-// Start runs the task's tick for 2020-03-01 16:30 UTC. The worker stops with the test.
+// Start runs the task's tick for FireTime. The worker stops with the test.
 func (r *Run) Start(task store.Task) {
 	r.t.Helper()
-	r.task, task.Schedule = task.Name, "@at 2020-03-01T16:30:00Z"
+	r.task, task.Schedule = task.Name, "@at "+FireTime.Format(time.RFC3339)
 	p, err := producer.New(r.db, producer.Config{})
 	if err == nil {
 		err = p.PutTask(r.t.Context(), task)
