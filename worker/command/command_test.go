@@ -117,6 +117,18 @@ func TestReasons(t *testing.T) {
 	}
 }
 
+func TestTickqsOwnCredentialsAreRedacted(t *testing.T) {
+	t.Setenv("TICKQ_TOKEN", "api-token")
+	h := handlerOf(t, Command{Shell: "echo pa55/word api-token"})
+	// Nothing listens on this socket. The store learns the password all the same.
+	if _, err := store.Open(t.Context(), "app:pa55/word@unix("+t.TempDir()+"/none)/app"); !errors.Is(err, store.ErrUnreachable) {
+		t.Fatal(err)
+	}
+	if got := worker.Try(t.Context(), h, worker.Trial{}); got.Output != "[password] ${TICKQ_TOKEN}\n" {
+		t.Errorf("got %q", got.Output)
+	}
+}
+
 func TestUser(t *testing.T) {
 	nobody, err := user.Lookup("nobody")
 	if err != nil || os.Geteuid() != 0 {

@@ -132,7 +132,7 @@ func TestAStoppedCommandFailsEvenIfItExitsWithZero(t *testing.T) {
 
 func TestChildrenGetTheirGraceAfterTheShellHasDied(t *testing.T) {
 	s := newScene(t)
-	s.stop(`(trap 'sleep 0.2; : >tidy; exit' TERM; : >ready; ` + untilGo + `) & wait`)
+	_, _ = s.stop(`(trap 'sleep 0.2; : >tidy; exit' TERM; : >ready; ` + untilGo + `) & wait`)
 	if !s.has("tidy") || len(s.processes()) > 0 {
 		t.Errorf("tidied up: %v; left: %v", s.has("tidy"), s.processes())
 	}
@@ -141,7 +141,7 @@ func TestChildrenGetTheirGraceAfterTheShellHasDied(t *testing.T) {
 func TestChildrenThatIgnoreSIGTERMAreKilled(t *testing.T) {
 	s := newScene(t)
 	began := time.Now()
-	s.stop(`(trap '' TERM; sleep 600 | { : >ready; sleep 600; }) & wait`)
+	_, _ = s.stop(`(trap '' TERM; sleep 600 | { : >ready; sleep 600; }) & wait`)
 	if took := time.Since(began); took < store.KillGrace {
 		t.Errorf("killed after only %v", took)
 	}

@@ -44,6 +44,7 @@ func TestRedact(t *testing.T) {
 	t.Setenv("DSN", "postgres://app:hunter%402@db/app")
 	t.Setenv("HOME", "/home/app")
 	var s Set
+	s.Add("/a b%", "*")
 	if _, err := s.Expand("${SHORT}${START}${WHOLE}${DSN}${HOME}"); err != nil {
 		t.Fatal(err)
 	}
@@ -52,6 +53,7 @@ func TestRedact(t *testing.T) {
 		"s3cret-and-more s3cret-": "${WHOLE} ${START}-",
 		"ss3crets3cret s3cre":     "s${START}${START} s3cre",
 		"bad password hunter@2":   "bad password ${DSN}",
+		"/a+b%":                   "*",
 		"100% %7":                 "100% %7",
 	} {
 		if got := s.Redact(text); got != want {
@@ -83,7 +85,7 @@ func TestNoSpellingSurvivesAnyCutIntoWrites(t *testing.T) {
 		func(value string) string { return strings.ReplaceAll(fmt.Sprintf(" % x", value), " ", "%") },
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringMatching(`[kK%+/é][kK25%+/&"\\ é\n]{2,10}[kK%]`).Draw(t, "value")
+		value := rapid.StringMatching(`[kK%+/é][kK25/][kK25%+/&"\\ é\n]{1,9}[kK%]`).Draw(t, "value")
 		before, after := rapid.StringMatching(`[xyz%\n]{0,9}\.`).Draw(t, "before"), rapid.StringMatching(`(\.[xyz%]{0,9})?`).Draw(t, "after")
 		text := before + rapid.SampledFrom(spellings).Draw(t, "spelling")(value) + after
 

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/tickq/tickq/store"
 )
 
 // shortest is the length below which a value hides nothing, and replacing it would
@@ -27,7 +29,9 @@ func (s *Set) Add(value, label string) {
 	value = strings.TrimSpace(value) // A value read from a file ends in a newline, which programs drop.
 	s.add(value, label)
 	quoted, _ := json.Marshal(value) // A string always encodes.
-	s.add(string(quoted[1:len(quoted)-1]), label)
+	inJSON := string(quoted[1 : len(quoted)-1])
+	s.add(inJSON, label)
+	s.add(strings.ReplaceAll(inJSON, "/", `\/`), label) // As PHP writes it.
 	if u, err := url.Parse(value); err == nil {
 		password, _ := u.User.Password()
 		s.add(password, label)
@@ -49,6 +53,9 @@ func (s *Set) add(value, label string) {
 // WithCredentials returns the set plus tickq's own passwords and tokens. Call it
 // for each attempt, since a password can be rotated.
 func (s Set) WithCredentials() Set {
+	for _, password := range store.Passwords() {
+		s.Add(password, "[password]")
+	}
 	s.Add(os.Getenv("TICKQ_TOKEN"), "${TICKQ_TOKEN}")
 	s.Add(os.Getenv("TICKQ_READ_TOKEN"), "${TICKQ_READ_TOKEN}")
 	return s

@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"bytes"
 	"encoding/hex"
 	"io"
 )
@@ -48,8 +47,8 @@ scan:
 		}
 		for _, secret := range w.secrets {
 			for _, escaped := range []bool{true, false} {
-				size, cutShort := match(text[at:], secret.value, escaped)
-				if cutShort && moreToCome {
+				size, cutShort := match(text[at:], secret.value, escaped, moreToCome)
+				if cutShort {
 					break scan
 				}
 				if size > 0 {
@@ -67,17 +66,17 @@ scan:
 
 // match returns how many bytes at the start of text spell value, or reports that
 // text ends too soon to tell. Encoders differ in which bytes they escape, so with
-// escaped set each byte may be itself or %XX, a space may be +, and a slash \/.
-func match(text []byte, value string, escaped bool) (size int, cutShort bool) {
+// escaped set each byte may be itself or %XX, and a space may be +.
+func match(text []byte, value string, escaped, moreToCome bool) (size int, cutShort bool) {
 	for _, want := range []byte(value) {
 		rest := text[size:]
 		switch {
-		case len(rest) == 0, escaped && rest[0] == '%' && len(rest) < 3, escaped && string(rest) == `\`:
+		case len(rest) == 0:
+			return 0, moreToCome
+		case escaped && moreToCome && rest[0] == '%' && len(rest) < 3:
 			return 0, true
-		case escaped && rest[0] == '%' && spells(rest[1:3], want):
+		case escaped && rest[0] == '%' && len(rest) >= 3 && spells(rest[1:3], want):
 			size += 3
-		case escaped && want == '/' && bytes.HasPrefix(rest, []byte(`\/`)):
-			size += 2
 		case rest[0] == want, escaped && want == ' ' && rest[0] == '+':
 			size++
 		default:
