@@ -235,7 +235,9 @@ func TestEveryNodeRunsOnEachNameAndSkipsOneThatLeft(t *testing.T) {
 			return nil
 		})
 		a.produce(store.Task{Name: "clean", Schedule: "@every 1s", EveryNode: true})
-		a.await("clean", func(runs []*noted) bool { return len(runs) >= 5 && slices.ContainsFunc(runs, func(r *noted) bool { return r.node == "b" }) })
+		a.await("clean", func(runs []*noted) bool {
+			return len(runs) >= 5 && slices.ContainsFunc(runs, func(r *noted) bool { return r.node == "b" })
+		})
 		stop()
 		if k := a.awaitState("clean", store.Skipped); k.Shard != 1 || k.Reason != "node b is gone" {
 			a.Errorf("skipped %+v", k)

@@ -86,9 +86,9 @@ func TestABrokenRevisionBlocksOnlyUntilItIsMended(t *testing.T) {
 func TestCheckNamesTheTaskAndTheKey(t *testing.T) {
 	for want, tasks := range map[string][]store.Task{
 		`task "a": schedule: "0 0 31 2 *" can never fire`: {{Name: "a", Schedule: "0 0 31 2 *"}},
-		`task "a": zone: `:                                {{Name: "a", Zone: "CST"}},
-		`task "a": name: is used twice`:                   {{Name: "a"}, {Name: "a"}},
-		`task "b": after: makes a cycle: b -> c -> b`:     {{Name: "a", After: "b"}, {Name: "b", After: "c"}, {Name: "c", After: "b"}},
+		`task "a": zone: `:                            {{Name: "a", Zone: "CST"}},
+		`task "a": name: is used twice`:               {{Name: "a"}, {Name: "a"}},
+		`task "b": after: makes a cycle: b -> c -> b`: {{Name: "a", After: "b"}, {Name: "b", After: "c"}, {Name: "c", After: "b"}},
 	} {
 		if err := Check(tasks); !errors.Is(err, store.ErrInvalid) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
