@@ -10,6 +10,7 @@ type unsaved struct {
 	newAttempts  []*attempt
 	newEvents    []*Event
 	endings      []ending
+	incidents    []*incident
 }
 
 // ending is a tick that has just ended.
@@ -29,6 +30,7 @@ func (t *tx) flush() error {
 		t.saveAttempts,
 		t.saveCues,
 		t.saveEvents,
+		t.saveIncidents,
 	} {
 		if err := step(); err != nil {
 			return err

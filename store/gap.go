@@ -68,6 +68,7 @@ func (t *tx) saveGaps(gaps []Gap) error {
 		}
 		row.LastFire, row.Fires = instantOf(gap.Last), row.Fires+gap.Count
 		byEnd[end{row.Task, row.LastFire}] = row
+		t.raiseGap(gap, row)
 	}
 	err = updateRows(t, "tickq_gaps", rows, func(g *gapRow) int64 { return g.ID },
 		set("last_fire", func(g *gapRow) instant { return g.LastFire }),

@@ -1,5 +1,6 @@
 // Package node does what producers and workers have in common: it keeps the
-// process's heartbeat, marks the ticks of silent peers as lost, and keeps house.
+// process's heartbeat, marks the ticks of silent peers as lost, delivers alerts and
+// prunes history.
 //
 // A producer or a worker makes a node of its own unless it is given one. A process
 // that runs both can share one, and then shows as one node.
@@ -28,6 +29,9 @@ type Config struct {
 	Name string
 	// Log receives what the node and its roles log. Default: nothing is logged.
 	Log *zap.Logger
+	// OnAlert receives the cluster's alerts. Default: they are only logged, and wait
+	// for a node that has a callback.
+	OnAlert AlertFunc
 }
 
 // Node is one running process, as the cluster sees it.
@@ -46,6 +50,7 @@ type Node struct {
 	roles   []*Role
 	epoch   int
 	contact contact
+	onAlert AlertFunc
 	// complaints has the time that each kind of trouble was last logged.
 	complaints map[string]time.Time
 }
@@ -69,6 +74,7 @@ func New(db *store.Store, config Config) *Node {
 		db:         db,
 		hurry:      make(chan struct{}, 1),
 		complaints: map[string]time.Time{},
+		onAlert:    config.OnAlert,
 	}
 	n.log = cmp.Or(config.Log, zap.NewNop()).With(zap.String("node", n.Name))
 	return n
@@ -138,6 +144,7 @@ func (n *Node) start(ctx context.Context) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { n.keepBeating(ctx) })
 	loops.Go(func() { n.keepReaping(ctx) })
+	loops.Go(func() { n.keepHouse(ctx) })
 	for _, c := range n.chores() {
 		loops.Go(func() { n.keepDoing(ctx, c) })
 	}
