@@ -26,7 +26,9 @@ type Config struct {
 	Name string
 	// Log receives what the producer logs. Default: nothing is logged.
 	Log *zap.Logger
-	// Node is a node to share with a worker, in place of Name and Log. Default: one of its own.
+	// OnAlert receives the cluster's alerts. Default: they are only logged.
+	OnAlert node.AlertFunc
+	// Node is a node to share with a worker, in place of Name, Log and OnAlert. Default: one of its own.
 	Node *node.Node
 }
 
@@ -46,7 +48,7 @@ type Producer struct {
 func New(db *store.Store, config Config) (*Producer, error) {
 	n := config.Node
 	if n == nil {
-		n = node.New(db, node.Config{Name: config.Name, Log: config.Log})
+		n = node.New(db, node.Config{Name: config.Name, Log: config.Log, OnAlert: config.OnAlert})
 	}
 	p := &Producer{db: db, node: n, log: n.Log(), reloaded: make(chan struct{}, 1)}
 	if err := p.SetTasks(config.Tasks); err != nil {

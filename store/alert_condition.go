@@ -221,8 +221,8 @@ func (t *tx) findNoProducer() (findings, error) {
 		i.Detail = "no live producer declares it: start one, or if it is retired, run tickq remove " + shellWord(i.Task)
 		found[i.Task] = *i
 	}
-	nodes, err := selectRows[nodeRow](t, `SELECT roles FROM tickq_nodes WHERE beat_at >= ?`, t.liveSince())
-	if err != nil || slices.ContainsFunc(nodes, func(n *nodeRow) bool { return n.roles().Producer }) {
+	live, err := t.liveRoles()
+	if err != nil || slices.ContainsFunc(live, func(r Roles) bool { return r.Producer }) {
 		return found, err
 	}
 	examples, err := find(stored, 1)

@@ -41,7 +41,7 @@ func (t *tx) saveIncidents() error {
 			t.raise(incident{Task: e.gate.Task, Kind: kind, TickID: k.ID, Attempt: k.Attempt, FireTime: k.FireTime, Detail: k.Reason})
 		}
 	}
-	t.cued = t.cued || len(t.incidents) > 0
+	t.alerted = t.alerted || len(t.incidents) > 0
 	return insertRows(t, `INSERT INTO tickq_incidents (`+incidentColumns+`) VALUES (?)`, mergeIncidents(t.incidents), (*incident).values)
 }
 

@@ -89,7 +89,7 @@ func (s *Store) Upkeep(ctx context.Context) (Upkeep, error) {
 		Upkeep
 		Chores int `db:"chores"`
 	}
-	t, news := s.glance(ctx), s.cued.next()
+	t, news := s.glance(ctx), s.alerted.next()
 	now := t.nowSQL()
 	turn := func(name, work string) string {
 		return `EXISTS (SELECT 1 FROM tickq_chores c WHERE c.name = '` + name + `' AND ` + choreDueSQL(now) + ` AND (` + work + `))`

@@ -19,6 +19,9 @@ func (t *tx) revise(changes []change) error {
 	if len(changes) == 0 {
 		return nil
 	}
+	if err := t.rescheduleUpkeep(changes); err != nil {
+		return err
+	}
 	rows := make([]*revisionRow, len(changes))
 	for i, c := range changes {
 		definition, err := c.task.definition()

@@ -38,7 +38,9 @@ type Config struct {
 	Name string
 	// Log receives what the worker logs. Default: nothing is logged.
 	Log *zap.Logger
-	// Node is a node to share with a producer, in place of Name and Log. Default: one of its own.
+	// OnAlert receives the cluster's alerts. Default: they are only logged.
+	OnAlert node.AlertFunc
+	// Node is a node to share with a producer, in place of Name, Log and OnAlert. Default: one of its own.
 	Node *node.Node
 }
 
@@ -80,7 +82,7 @@ type Worker struct {
 func New(db *store.Store, config Config) *Worker {
 	n := config.Node
 	if n == nil {
-		n = node.New(db, node.Config{Name: config.Name, Log: config.Log})
+		n = node.New(db, node.Config{Name: config.Name, Log: config.Log, OnAlert: config.OnAlert})
 	}
 	w := &Worker{
 		db: db, config: config, node: n, log: n.Log(), claimant: store.NewClaimant(n.Identity),

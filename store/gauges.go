@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// GaugeLimit is where the counts in Gauges stop, so that reading them stays cheap.
+const GaugeLimit = 100_000
+
+// Gauges is the cluster at one moment, for monitoring.
+type Gauges struct {
+	// Producers and Workers count the live nodes in each role.
+	Producers, Workers int
+	// Due has each queue's ticks that wait for nothing but a slot.
+	Due []Backlog
+	// Failed and Lost count the ticks that no one has replayed or resolved.
+	Failed, Lost int
+	// Conditions counts what has been alerted of and is still so.
+	Conditions map[AlertKind]int
+	// DeliveryFailures is how often in a row the alert callback has failed.
+	DeliveryFailures int
+	// LastDone is the newest done fire time of declared tasks, or zero for one that has none.
+	LastDone map[string]time.Time
+}
+
+// Backlog is the due ticks of one queue.
+type Backlog struct {
+	Queue string
+	Ticks int
+	// Waited is how long the first of them has been claimable.
+	Waited time.Duration
+}
+
+// Gauges reads the gauges, for up to a limit of queues and of declared tasks.
+func (s *Store) Gauges(ctx context.Context, limit int) (g Gauges, err error) {
+	t := s.glance(ctx)
+	err = t.readClock()
+	for _, read := range []func(*Gauges, int) error{t.countNodes, t.countDue, t.countTrouble, t.readLastDone} {
+		if err == nil {
+			err = read(&g, limit)
+		}
+	}
+	if err != nil {
+		return Gauges{}, fmt.Errorf("read gauges: %w", err)
+	}
+	return g, nil
+}
+
+func (t *tx) liveRoles() ([]Roles, error) {
+	nodes, err := selectRows[nodeRow](t, `SELECT roles FROM tickq_nodes WHERE beat_at >= ?`, t.liveSince())
+	return project(nodes, (*nodeRow).roles), err
+}
+
+func (t *tx) countNodes(g *Gauges, _ int) error {
+	roles, err := t.liveRoles()
+	g.Producers = len(filter(roles, func(r Roles) bool { return r.Producer }))
+	g.Workers = len(filter(roles, func(r Roles) bool { return r.Worker }))
+	return err
+}
+
+func (t *tx) countDue(g *Gauges, limit int) error {
+	type row struct {
+		Queue string  `db:"queue"`
+		Ticks int     `db:"ticks"`
+		Since instant `db:"since"`
+	}
+	queues, err := selectColumn[string](t, `SELECT DISTINCT queue FROM tickq_ready ORDER BY queue LIMIT ?`, limit)
+	if err != nil {
+		return err
+	}
+	rows, err := selectEach[row](t, `SELECT queue, COUNT(*) AS ticks, MIN(run_at) AS since FROM (
+		SELECT queue, run_at FROM tickq_ready WHERE queue = ? AND lane IN (?, ?) AND run_at <= ? LIMIT ?) due GROUP BY queue`,
+		queues, func(queue string) []any { return []any{queue, int(punctual), int(behind), t.clock, GaugeLimit} })
+	g.Due = project(rows, func(r *row) Backlog { return Backlog{r.Queue, r.Ticks, t.clock.sub(r.Since)} })
+	return err
+}
+
+func (t *tx) countTrouble(g *Gauges, _ int) error {
+	const flagged = `SELECT COUNT(*) FROM (SELECT 1 FROM tickq_ticks FORCE INDEX (by_flag) WHERE flag = ? LIMIT ?) flagged`
+	counts, err := selectRows[struct {
+		Failed   int `db:"failed"`
+		Lost     int `db:"lost"`
+		Failures int `db:"failures"`
+	}](t, `SELECT (`+flagged+`) AS failed, (`+flagged+`) AS lost, COALESCE((SELECT failures FROM tickq_chores WHERE name = ?), 0) AS failures`,
+		string(Failed), GaugeLimit, string(Lost), GaugeLimit, string(ToCallback))
+	if err != nil {
+		return err
+	}
+	g.Failed, g.Lost, g.DeliveryFailures = counts[0].Failed, counts[0].Lost, counts[0].Failures
+
+	standing, err := selectRows[incident](t, `SELECT kind, COUNT(*) AS times FROM tickq_conditions WHERE raised GROUP BY kind`)
+	g.Conditions = map[AlertKind]int{AlertBlocked: 0, AlertBroken: 0, AlertNoProducer: 0, AlertNoWorker: 0}
+	for _, row := range standing {
+		g.Conditions[row.Kind] = int(row.Times)
+	}
+	return err
+}
+
+func (t *tx) readLastDone(g *Gauges, limit int) error {
+	marks, err := selectRows[mark](t, `SELECT name AS task, COALESCE((SELECT MAX(last_done) FROM tickq_gates g WHERE g.task = t.name), 0) AS at
+		FROM tickq_tasks t WHERE origin = 'declared' ORDER BY name LIMIT ?`, limit)
+	g.LastDone = map[string]time.Time{}
+	for _, m := range marks {
+		g.LastDone[m.Task] = m.At.time()
+	}
+	return err
+}
+
+// StalledTasks counts the tasks that get no ticks because they have had them for
+// time still to come, from a database clock that was ahead. Resume restarts them.
+func (s *Store) StalledTasks(ctx context.Context) (int, error) {
+	t := s.glance(ctx)
+	count, err := selectValue[int](t, `SELECT COUNT(*) FROM tickq_tasks
+		WHERE produced_through > `+t.nowSQL()+` + ? AND next_fire < ? AND origin <> 'removed'`, time.Minute.Microseconds(), never)
+	if err != nil {
+		return 0, fmt.Errorf("look for stalled tasks: %w", err)
+	}
+	return count, nil
+}
