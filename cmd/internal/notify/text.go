@@ -63,8 +63,10 @@ func text(alerts []store.Alert) string {
 }
 
 // markup is what chat services turn into a call to everyone, a mention, or a link under another name.
-var markup = regexp.MustCompile(`(?i)<(?:[!#]|@|\w+:|at\b|users\b)|@(?:all|channel|everyone|here)\b|\]\(`)
+var markup = regexp.MustCompile(`(?i)<(?:[!#]|@\w*|\w+:|at\b|users\b)|@(?:all|channel|everyone|here)\b|\]\(`)
 
 func defuse(text string) string {
-	return markup.ReplaceAllStringFunc(text, func(found string) string { return found[:1] + " " + found[1:] })
+	return markup.ReplaceAllStringFunc(text, func(found string) string {
+		return found[:1] + " " + strings.ReplaceAll(found[1:], "@", "@ ")
+	})
 }
