@@ -167,7 +167,7 @@ func (t *tx) findNoWorker() (findings, error) {
 	for _, queue := range queues {
 		lanes = append(lanes, demand{Queue: queue, lane: punctual}, demand{Queue: queue, lane: behind})
 	}
-	demands, err := selectEach[demand](t, `SELECT queue, handler, MIN(tick_id) AS tick_id FROM (
+	demands, err := selectPer[demand](t, `SELECT queue, handler, MIN(tick_id) AS tick_id FROM (
 		SELECT queue, handler, tick_id FROM tickq_ready WHERE queue = ? AND lane = ? AND run_at <= ? AND node_name = ''
 		ORDER BY run_at LIMIT 20000) front GROUP BY queue, handler`,
 		lanes, func(d demand) []any { return []any{d.Queue, int(d.lane), t.clock} })

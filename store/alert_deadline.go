@@ -141,7 +141,7 @@ const scheduledBetween = `FROM tickq_ticks k FORCE INDEX (one_per_due_time)
 
 // checkTicks passes over a tick that was done, and that a person has forced to run again.
 func (t *tx) checkTicks(due []*deadline) error {
-	missed, err := selectEach[incident](t, `SELECT k.task, COUNT(DISTINCT k.fire_time) AS times, MAX(k.id) AS tick_id `+scheduledBetween+`
+	missed, err := selectPer[incident](t, `SELECT k.task, COUNT(DISTINCT k.fire_time) AS times, MAX(k.id) AS tick_id `+scheduledBetween+`
 		AND (k.state <> 'done' OR k.finished_at > k.fire_time + ?)
 		AND 0 = (SELECT COUNT(*) FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'force') GROUP BY k.task`,
 		due, func(d *deadline) []any { return []any{d.Task, d.CheckedThrough, d.horizon, d.within.Microseconds()} })
@@ -187,7 +187,7 @@ func (t *tx) checkFollowers(due []*deadline) error {
 
 // checkGaps judges a gap as a whole, when its first fire time that was not yet checked is overdue.
 func (t *tx) checkGaps(due []*deadline) error {
-	gaps, err := selectEach[gapRow](t, `SELECT ? AS task, first_fire, last_fire, fires, reason FROM tickq_gaps FORCE INDEX (gaps_by_task)
+	gaps, err := selectPer[gapRow](t, `SELECT ? AS task, first_fire, last_fire, fires, reason FROM tickq_gaps FORCE INDEX (gaps_by_task)
 		WHERE task = ? AND last_fire > ? AND reason IN ('stale', 'no worker')`,
 		due, func(d *deadline) []any { return []any{d.Task, d.source.Name, d.CheckedThrough} })
 	if err != nil {

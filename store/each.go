@@ -1,24 +1,8 @@
 package store
 
-import (
-	"slices"
-	"strings"
-)
-
-// selectEach is selectRows once for each item, in few statements. It is for ranges
-// and limits that differ by task: as a join, the server would walk each task's
-// whole history.
-func selectEach[R, T any](t *tx, query string, items []T, args func(T) []any) (found []*R, err error) {
-	const most = 100 // SQLite allows 500 parts.
-	for chunk := range slices.Chunk(items, most) {
-		parts := slices.Repeat([]string{`SELECT * FROM (` + query + `) part`}, len(chunk))
-		rows, err := selectRows[R](t, strings.Join(parts, ` UNION ALL `), slices.Concat(project(chunk, args)...)...)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, rows...)
-	}
-	return found, nil
+// selectPer is selectEach for a query whose text is the same for every item.
+func selectPer[R, T any](t *tx, query string, items []T, args func(T) []any) ([]*R, error) {
+	return selectEach[R](t, items, func(item T) clause { return clause{query, args(item)} })
 }
 
 // mark is an instant of one task.
@@ -27,9 +11,9 @@ type mark struct {
 	At   instant `db:"at"`
 }
 
-// selectMarks is selectEach for a query that gives each task at most one mark.
+// selectMarks is selectPer for a query that gives each task at most one mark.
 func selectMarks[T any](t *tx, query string, items []T, args func(T) []any) (map[string]instant, error) {
-	marks, err := selectEach[mark](t, query, items, args)
+	marks, err := selectPer[mark](t, query, items, args)
 	byTask := make(map[string]instant, len(marks))
 	for _, m := range marks {
 		byTask[m.Task] = m.At

@@ -70,7 +70,7 @@ func (t *tx) countDue(g *Gauges, limit int) error {
 	if err != nil {
 		return err
 	}
-	rows, err := selectEach[row](t, `SELECT queue, COUNT(*) AS ticks, MIN(run_at) AS since FROM (
+	rows, err := selectPer[row](t, `SELECT queue, COUNT(*) AS ticks, MIN(run_at) AS since FROM (
 		SELECT queue, run_at FROM tickq_ready WHERE queue = ? AND lane IN (?, ?) AND run_at <= ? LIMIT ?) due GROUP BY queue`,
 		queues, func(queue string) []any { return []any{queue, int(punctual), int(behind), t.clock, GaugeLimit} })
 	g.Due = project(rows, func(r *row) Backlog { return Backlog{r.Queue, r.Ticks, t.clock.sub(r.Since)} })

@@ -25,7 +25,7 @@ func (t *tx) pruneGaps(sweeps []*sweep) error {
 		return err
 	}
 	oldest = filter(oldest, func(m *mark) bool { return m.At < byName[m.Task].end })
-	gaps, err := selectEach[gapRow](t, `SELECT id, task, last_fire FROM tickq_gaps FORCE INDEX (gaps_by_task)
+	gaps, err := selectPer[gapRow](t, `SELECT id, task, last_fire FROM tickq_gaps FORCE INDEX (gaps_by_task)
 		WHERE task = ? AND last_fire < ? ORDER BY last_fire LIMIT ?`,
 		oldest, func(m *mark) []any { return []any{m.Task, byName[m.Task].end, rowsPerTask} })
 	if err != nil {

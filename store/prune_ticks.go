@@ -107,7 +107,7 @@ func (t *tx) readPages(sweeps []*sweep) (map[*sweep]*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	ticks, err := selectEach[listedTick](t, `SELECT task, `+agingColumns+between, sweeps, func(s *sweep) []any {
+	ticks, err := selectPer[listedTick](t, `SELECT task, `+agingColumns+between, sweeps, func(s *sweep) []any {
 		if last := lastFires[s.Name]; last != 0 {
 			return []any{s.Name, s.cursor, last + 1}
 		}
