@@ -113,7 +113,7 @@ func (t *tx) readLastDone(g *Gauges, limit int) error {
 func (s *Store) StalledTasks(ctx context.Context) (int, error) {
 	t := s.glance(ctx)
 	count, err := selectValue[int](t, `SELECT COUNT(*) FROM tickq_tasks
-		WHERE produced_through > `+t.nowSQL()+` + ? AND next_fire < ? AND origin <> 'removed'`, time.Minute.Microseconds(), never)
+		WHERE produced_through > `+t.nowSQL()+` + ? AND next_fire < ? AND origin <> 'removed'`, FarAhead.Microseconds(), never)
 	if err != nil {
 		return 0, fmt.Errorf("look for stalled tasks: %w", err)
 	}

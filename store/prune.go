@@ -28,7 +28,7 @@ const (
 
 // Pruned is what one pass deleted.
 type Pruned struct {
-	// Tasks counts removed and one-off tasks of which nothing is left.
+	// Tasks counts the removed tasks of which nothing is left.
 	Ticks, Tasks int
 	// Held says why PruneInTurn did not trust the clock, if it did not.
 	Held string
@@ -153,9 +153,11 @@ func (t *tx) pruneAt(names []string, at instant) error {
 	return execIn(t, `UPDATE tickq_tasks FORCE INDEX (PRIMARY) SET prune_at = ? WHERE name IN (?)`, names, at)
 }
 
-// pruneSooner has an edit that shortens a task's history take effect at the next pass.
+// pruneSooner has the next pass look at tasks whose Keep changes, or that had ended.
 func (t *tx) pruneSooner(changes []change) error {
-	changes = filter(changes, func(c change) bool { return c.row.RevisionID != 0 && c.task.Keep != c.row.task().Keep })
+	changes = filter(changes, func(c change) bool {
+		return c.row.RevisionID != 0 && (c.task.Keep != c.row.task().Keep || c.row.endedAt() != never)
+	})
 	return t.pruneAt(project(changes, func(c change) string { return c.row.Name }), 0)
 }
 

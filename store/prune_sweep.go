@@ -15,6 +15,8 @@ type sweep struct {
 	cutoff, end instant
 	// over is set once the task has ended for longer than its Keep, and needs no last tick.
 	over bool
+	// empty is set at the end, if the task is over and has no ticks left.
+	empty bool
 
 	// The fire times up to cursor have been dealt with. page is how many to read next.
 	cursor instant
@@ -43,6 +45,9 @@ func (p *pruner) sweep(ctx context.Context, names []string) error {
 		if err := t.pruneHistory(sweeps, p.now); err != nil {
 			return err
 		}
+		if err := t.markEmpty(filter(sweeps, func(s *sweep) bool { return s.over })); err != nil {
+			return err
+		}
 		for wait, sweeps := range groupBy(sweeps, (*sweep).interval) {
 			if err := t.pruneAt(project(sweeps, sweepName), p.now.add(wait)); err != nil {
 				return err
@@ -60,14 +65,16 @@ func (p *pruner) sweep(ctx context.Context, names []string) error {
 // interval lets history outlast its Keep by a few percent. Every sweep reads the
 // ticks that must stay, so a task with many of them is swept less often.
 func (s *sweep) interval() time.Duration {
-	if s.misses >= mostMisses {
+	const day = 24 * time.Hour
+	switch {
+	case s.misses >= mostMisses:
 		return pruneInterval
+	case s.over && s.empty && s.Origin == stored:
+		return 365 * day // There may be millions, and only a person can give one another tick.
+	case s.over && s.empty:
+		return day
 	}
-	interval := max(s.task().keep()/30, time.Duration(s.spared/100)*time.Second)
-	if s.over { // Only its row may be left.
-		interval = max(interval, time.Hour)
-	}
-	return min(max(interval, pruneInterval), 24*time.Hour)
+	return min(max(s.task().keep()/30, time.Duration(s.spared/100)*time.Second, pruneInterval), day)
 }
 
 // lockSweeps returns those whose task could be locked, and has not been revised since they were planned.
@@ -101,12 +108,12 @@ func (t *tx) planSweeps(names []string, now instant) ([]*sweep, error) {
 	}
 
 	// Most tasks have nothing that old, and need no more than this look.
-	old, err := selectMarks(t, `SELECT task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE task = ? AND fire_time < ? LIMIT 1`, sweeps, func(s *sweep) []any { return []any{s.Name, s.end} })
+	oldest, err := t.oldestTicks(sweeps)
 	if err != nil {
 		return nil, err
 	}
-	lasting := filter(sweeps, func(s *sweep) bool { return old[s.Name] != 0 && !s.over })
+	hasOld := func(s *sweep) bool { return oldest[s.Name] != 0 && oldest[s.Name] < s.end }
+	lasting := filter(sweeps, func(s *sweep) bool { return hasOld(s) && !s.over })
 	floors, err := selectMarks(t, `SELECT task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
 		WHERE task = ? AND fire_time <= ? ORDER BY fire_time DESC LIMIT 1 OFFSET ?`,
 		filter(lasting, func(s *sweep) bool { return s.task().Keep == 0 }), func(s *sweep) []any { return []any{s.Name, now, keptTicks - 1} })
@@ -117,14 +124,19 @@ func (t *tx) planSweeps(names []string, now instant) ([]*sweep, error) {
 		WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC LIMIT 1`,
 		filter(lasting, func(s *sweep) bool { return s.task().Keep != 0 }), func(s *sweep) []any { return []any{s.Name} })
 	for _, s := range lasting {
-		s.end = min(s.end, cmp.Or(floors[s.Name], lastEnded[s.Name], old[s.Name]))
+		s.end = min(s.end, cmp.Or(floors[s.Name], lastEnded[s.Name], oldest[s.Name]))
 	}
 	for _, s := range sweeps {
-		if s.end = s.wholePeriodsBefore(s.end); old[s.Name] != 0 && old[s.Name] < s.end {
+		if s.end = s.wholePeriodsBefore(s.end); hasOld(s) {
 			s.page = 4
 		}
 	}
 	return sweeps, err
+}
+
+func (t *tx) oldestTicks(sweeps []*sweep) (map[string]instant, error) {
+	return selectMarks(t, `SELECT task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE task = ? ORDER BY fire_time LIMIT 1`, sweeps, func(s *sweep) []any { return []any{s.Name} })
 }
 
 func newSweep(r *taskRow, now instant) *sweep {

@@ -104,16 +104,20 @@ func (t *tx) releaseLostTicks(sweeps []*sweep, now instant) error {
 	return t.flush()
 }
 
-// forgetTasks deletes the tasks that are over and have no ticks left. Until then a
-// task's row keeps its fire times from running again if it is stored anew, so it
-// stays for DefaultKeep at least.
-func (t *tx) forgetTasks(sweeps []*sweep, now instant) (gone int, err error) {
-	sweeps = filter(sweeps, func(s *sweep) bool { return s.over && s.endedAt() < now.add(-DefaultKeep) })
-	names, err := selectColumnIn[string](t, `SELECT name FROM tickq_tasks t FORCE INDEX (PRIMARY)
-		WHERE NOT EXISTS (SELECT 1 FROM tickq_ticks k WHERE k.task = t.name) AND name IN (?)`, project(sweeps, sweepName))
-	if err != nil {
-		return 0, err
+func (t *tx) markEmpty(sweeps []*sweep) error {
+	oldest, err := t.oldestTicks(sweeps)
+	for _, s := range sweeps {
+		s.empty = oldest[s.Name] == 0
 	}
+	return err
+}
+
+// forgetTasks deletes removed tasks that have no ticks left. A task's row keeps its
+// fire times from running again if it is stored anew, so it stays for DefaultKeep
+// at least, and that of a one-off until someone deletes it.
+func (t *tx) forgetTasks(sweeps []*sweep, now instant) (gone int, err error) {
+	sweeps = filter(sweeps, func(s *sweep) bool { return s.empty && s.Origin == removed && s.endedAt() < now.add(-DefaultKeep) })
+	names := project(sweeps, sweepName)
 	for _, table := range []string{"tickq_gates", "tickq_gaps", "tickq_events", "tickq_cues", "tickq_revisions"} {
 		ids, err := selectColumnIn[int64](t, `SELECT id FROM `+table+` WHERE task IN (?)`, names)
 		if err != nil {

@@ -129,7 +129,7 @@ func TestAPrunedFireTimeOrPeriodDoesNotRunAgain(t *testing.T) {
 	})
 }
 
-func TestNothingIsLeftOfRemovedAndOneOffTasks(t *testing.T) {
+func TestNothingIsLeftOfARemovedTaskAndNoTickOfAOneOff(t *testing.T) {
 	onEveryDatabase(t, func(r *rig) {
 		a := r.seat("a")
 		for _, task := range []store.Task{{Name: "removed", DoneWithin: time.Hour}, {Name: "once", Schedule: "@at 2020-01-01T00:00:00Z", Keep: time.Hour}} {
@@ -144,7 +144,7 @@ func TestNothingIsLeftOfRemovedAndOneOffTasks(t *testing.T) {
 				"ticks": "fire_time finished_at", "gaps": "first_fire last_fire", "revisions": "since", "gates": "busy_until", "tasks": "last_fire",
 			} {
 				for _, column := range strings.Fields(columns) {
-					r.db.Exec(r, `UPDATE tickq_`+table+` SET `+column+` = `+column+` - ?`, by.Microseconds())
+					r.db.Exec(r, `UPDATE tickq_`+table+` SET `+column+` = `+column+` - ? WHERE `+column+` > 0`, by.Microseconds())
 				}
 			}
 			r.waitOut(by)
@@ -159,9 +159,13 @@ func TestNothingIsLeftOfRemovedAndOneOffTasks(t *testing.T) {
 			r.Errorf("pruned %+v of tasks whose lost ticks are unresolved", pruned)
 		}
 		age(20 * oneDay)
-		if pruned := r.prune(); pruned != (store.Pruned{Ticks: 2, Tasks: 2}) {
+		if pruned := r.prune(); pruned != (store.Pruned{Ticks: 2, Tasks: 1}) {
 			r.Errorf("pruned %+v", pruned)
 		}
+		r.check(r.DeleteTasks(r.ctx, nil, []string{"once"}))
+		r.plan("once", store.Plan{Through: time.Now()})
+		age(31 * oneDay)
+		r.prune()
 		for _, table := range strings.Fields("tasks revisions ticks gates ready attempts gaps events cues deadlines alerts incidents") {
 			if n := r.db.Int(r, `SELECT COUNT(*) FROM tickq_`+table); n != 0 {
 				r.Errorf("%d rows are left in tickq_%s", n, table)
