@@ -8,41 +8,78 @@ import (
 )
 
 // Wrap uses the application's own pool, opened with go-sql-driver/mysql, and
-// creates or upgrades tickq's tables in its database. The pool's DSN may have
-// any options; interpolateParams=true saves two round trips a statement.
+// creates or upgrades tickq's tables in its database. The pool needs autocommit,
+// and no columnsWithAlias; interpolateParams=true saves two round trips a statement.
 //
 // Once a node has run, the store keeps one connection for heartbeats until Close.
 // What tickq sets on the others it restores before it hands them back.
 func Wrap(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
-	const leastConns = 3 // A heartbeat, a handler's transaction, and tickq's own.
-	if limit := db.Stats().MaxOpenConnections; limit > 0 && limit < leastConns {
-		return nil, Errorf(ErrInvalid, "wrap database: the pool allows %d connections, and tickq needs at least %d", limit, leastConns)
+	borrowed := &borrowedPool{}
+	if limit := db.Stats().MaxOpenConnections; limit > keptConns {
+		borrowed.lent = make(chan struct{}, limit-keptConns)
+	} else if limit > 0 {
+		return nil, Errorf(ErrInvalid, "wrap database: the pool allows %d connections, and tickq needs at least %d", limit, keptConns+1)
 	}
 	s := &Store{
 		dialect: mysqlDialect,
-		pools:   pools{write: db, read: db, pulse: db, user: db, borrowed: &borrowedPool{}},
+		pools:   pools{write: db, read: db, pulse: db, user: db, borrowed: borrowed},
 		place:   "the application's database",
 	}
-	name, err := selectValue[sql.NullString](s.glance(ctx), `SELECT DATABASE()`)
-	if err != nil {
+	if err := s.glance(ctx).query(`SELECT DATABASE(), autocommit FROM (SELECT @@autocommit = 1 AS autocommit) pool`, nil, s.adopt); err != nil {
 		return nil, fmt.Errorf("wrap database: %w", err)
 	}
-	if !name.Valid {
-		return nil, Errorf(ErrInvalid, "wrap database: the pool's DSN names no database")
-	}
-	if off, err := selectValue[bool](s.glance(ctx), `SELECT @@autocommit = 0`); err != nil {
-		return nil, fmt.Errorf("wrap database: %w", err)
-	} else if off {
-		return nil, Errorf(ErrInvalid, "wrap database: the pool has autocommit off, so no heartbeat would be stored: add autocommit=1 to its DSN")
-	}
-	s.place, s.schema = fmt.Sprintf("database %q", name.String), name.String
 	return s.prepare(ctx, collect(opts))
 }
+
+// adopt learns the database's name, and refuses the options that tickq cannot work with.
+func (s *Store) adopt(rows *sql.Rows) error {
+	columns, err := rows.Columns()
+	if err != nil || !rows.Next() {
+		return err
+	}
+	var name sql.NullString
+	var autocommit bool
+	switch err := rows.Scan(&name, &autocommit); {
+	case err != nil:
+		return err
+	case !name.Valid:
+		return Errorf(ErrInvalid, "the pool's DSN names no database")
+	case !autocommit:
+		return Errorf(ErrInvalid, "the pool has autocommit off, so no heartbeat would be stored: add autocommit=1 to its DSN")
+	case columns[1] != "autocommit":
+		return Errorf(ErrInvalid, "the pool has columnsWithAlias, which renames tickq's columns: do without it, or use Open")
+	}
+	s.place, s.schema = fmt.Sprintf("database %q", name.String), name.String
+	return nil
+}
+
+// keptConns are those that handlers may not take: one for heartbeats, one for the rest.
+const keptConns = 2
 
 // borrowedPool is what tickq keeps of the application's pool.
 type borrowedPool struct {
 	mu    sync.Mutex
 	pulse *sql.Conn
+	// lent has a token for each connection that a handler has. It is nil if the pool has no limit.
+	lent chan struct{}
+}
+
+// lend waits for a connection for a handler. Call giveBack when the handler has done with it.
+func (s *Store) lend(ctx context.Context) (conn *sql.Conn, giveBack func(), err error) {
+	giveBack = func() {}
+	if b := s.pools.borrowed; b != nil && b.lent != nil {
+		select {
+		case b.lent <- struct{}{}:
+			giveBack = func() { <-b.lent }
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+	if conn, err = s.pools.user.Conn(ctx); err != nil {
+		giveBack()
+		return nil, nil, err
+	}
+	return conn, giveBack, nil
 }
 
 func (b *borrowedPool) close() error {
