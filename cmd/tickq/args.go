@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tickq/tickq/cmd/internal/timearg"
+	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/producer/schedule"
 	"github.com/tickq/tickq/store"
 )
@@ -55,9 +54,11 @@ func parseTick(text string) (int64, error) {
 	return id, nil
 }
 
-func timeFlag(cmd *cobra.Command, into *timearg.Time, name, usage string) {
+func timeFlag(cmd *cobra.Command, into *producer.Moment, name, usage string) {
 	cmd.Flags().Func(name, usage, func(text string) (err error) {
-		*into, err = timearg.Parse(text)
+		if *into, err = producer.ParseMoment(text); err == nil && into.IsZero() { // An unset variable in a script must not lift a bound.
+			return usagef("the time is empty")
+		}
 		return err
 	})
 }
@@ -90,48 +91,6 @@ func notOneOf(text string, allowed []string) error {
 	return usagef("%.40q is unknown%s", text, hint(text, allowed, "write one of "+strings.Join(allowed, ", ")))
 }
 
-const timeHelp = `A TIME is RFC 3339 (2030-01-31T09:00:00Z), a date or wall time in the task's zone
-(2030-01-31, "2030-01-31 09:00"), an age (24h, 7d), or "now".`
-
-// selection is the flags that pick fire times.
-type selection struct {
-	task         string
-	since, until timearg.Time
-}
-
-func (c *cli) selectionFlags(cmd *cobra.Command, s *selection) {
-	cmd.Flags().Func("task", "only this `TASK`", func(name string) error {
-		if s.task != "" && s.task != name {
-			return usagef("give one task, or none for all")
-		}
-		if s.task = name; name == "" { // An unset variable in a script must not select every task.
-			return usagef("the name is empty")
-		}
-		return nil
-	})
-	_ = cmd.RegisterFlagCompletionFunc("task", c.completeTask)
-	spanFlags(cmd, s)
-}
-
-func spanFlags(cmd *cobra.Command, s *selection) {
-	timeFlag(cmd, &s.since, "since", "fire times from this `TIME` on")
-	timeFlag(cmd, &s.until, "until", "fire times before this `TIME`")
-}
-
-// filter checks the selection against the database.
-func (c *cli) filter(ctx context.Context, s selection) (store.Filter, error) {
-	if s.task != "" {
-		if _, err := c.findTask(ctx, s.task); err != nil {
-			return store.Filter{}, err
-		}
-	}
-	span, err := timearg.Resolve(ctx, c.db, s.task, s.since, s.until)
-	if span.AssumedUTC {
-		c.notef("The tasks' zones differ, so a time with no offset is read as UTC. With --task it is read in that task's zone.")
-	}
-	return store.Filter{Task: s.task, Since: span.Since, Until: span.Until}, err
-}
-
 func requireFlags(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, _ []string) error {
 		for _, name := range names {
@@ -141,4 +100,11 @@ func requireFlags(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+func checkLimit(limit int) error {
+	if limit < 0 {
+		return usagef("--limit: %d is negative: write 0 for all", limit)
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -8,7 +10,6 @@ import (
 	"github.com/tickq/tickq/cmd/internal/display"
 	"github.com/tickq/tickq/cmd/internal/taskfile"
 	"github.com/tickq/tickq/producer"
-	"github.com/tickq/tickq/store"
 )
 
 func (c *cli) checkCommand() *cobra.Command {
@@ -22,56 +23,102 @@ Exit 2 for a bad file, else 0.`,
 		Example: `  tickq check
   tickq check -f deploy/tickq.yaml --db mysql://tickq@db.internal/app`,
 		Args: noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := taskfile.Load(c.file)
 			if err != nil {
 				return err
 			}
-			return c.describeFile(file)
+			for _, warning := range file.Warnings {
+				c.notef("Warning: %s", warning)
+			}
+			switch address := c.foundDatabase(); {
+			case address == "":
+				return c.describeFile(file, nil)
+			case isMissingFile(address):
+				return c.describeFile(file, allNew(file))
+			}
+			return c.onDatabase(func(ctx context.Context) error {
+				changes, err := producer.Changes(ctx, c.db, file.StoreTasks())
+				if err != nil {
+					return err
+				}
+				return c.describeFile(file, changes)
+			})(cmd, args)
 		},
 	}
 	c.jsonFlag(cmd)
 	return cmd
 }
 
-// checkedTask is a line of check's JSON.
-type checkedTask struct {
-	Task     string             `json:"task"`
-	Fires    string             `json:"fires"`
-	Zone     string             `json:"zone"`
-	NextFire store.OptionalTime `json:"next_fire_time"`
+func allNew(file *taskfile.File) (changes []producer.Change) {
+	for _, task := range file.Tasks {
+		changes = append(changes, producer.Change{Task: task.Name, Kind: producer.Added})
+	}
+	return changes
 }
 
-func (c *cli) describeFile(file *taskfile.File) error {
+// checkedTask is a line of check's JSON. A task that is only in the database has just its name and change.
+type checkedTask struct {
+	Task     string               `json:"task"`
+	Fires    string               `json:"fires,omitempty"`
+	Zone     string               `json:"zone,omitempty"`
+	NextFire time.Time            `json:"next_fire_time,omitzero"`
+	Change   producer.ChangeKind  `json:"change,omitempty"`
+	Keys     []producer.KeyChange `json:"keys,omitempty"`
+}
+
+// describeFile prints a file's tasks, and the changes if there is a database to compare it with.
+func (c *cli) describeFile(file *taskfile.File, changes []producer.Change) error {
+	changeOf := map[string]producer.Change{}
+	for _, change := range changes {
+		changeOf[change.Task] = change
+	}
 	table, now := display.NewTable(c.stdout, "TASK", "NEXT", "ZONE", "FIRES"), time.Now()
 	for _, task := range file.StoreTasks() {
-		zone, err := task.Location()
-		if err != nil {
-			return err
-		}
-		line := checkedTask{Task: task.Name, Fires: producer.Describe(&task), Zone: zone.String()}
+		zone, change := zoneOf(&task), changeOf[task.Name]
+		line := checkedTask{Task: task.Name, Fires: producer.Describe(&task), Zone: zone.String(), Change: change.Kind, Keys: change.Keys}
 		if s, _ := producer.ScheduleOf(&task); s != nil {
 			if next, ok := s.Next(now); ok {
-				line.NextFire.Time = next
+				line.NextFire = next
 			}
 		}
-		if c.json {
-			err = c.printJSON(line)
-		} else {
-			err = table.Add(line.Task, display.Time(line.NextFire.Time, zone), line.Zone, line.Fires)
-		}
-		if err != nil {
+		if err := c.printRow(table, line, line.Task, display.Time(line.NextFire, zone), line.Zone, line.Fires); err != nil {
 			return err
 		}
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	for _, warning := range file.Warnings {
-		c.notef("Warning: %s", warning)
+	c.sayf("%s is valid, with %s.", file.Path, display.Count(len(file.Tasks), "task"))
+	return c.describeChanges(changes)
+}
+
+var changeWords = map[producer.ChangeKind]string{
+	producer.Added:      "is new",
+	producer.Changed:    "changes",
+	producer.Outranked:  "is an older definition, which takes hold once no live producer declares a newer one",
+	producer.Undeclared: "is not in the file, and gets ticks only while another producer declares it",
+}
+
+func (c *cli) describeChanges(changes []producer.Change) error {
+	unchanged := 0
+	for _, change := range changes {
+		switch {
+		case change.Kind == producer.Unchanged:
+			unchanged++
+		case !c.json:
+			c.printf("  %s %s", change.Task, changeWords[change.Kind])
+			for _, key := range change.Keys {
+				c.printf("    %s: %s -> %s", key.Key, display.Shorten(cmp.Or(key.From, "default"), noteWidth), display.Shorten(cmp.Or(key.To, "default"), noteWidth))
+			}
+		case change.Kind == producer.Undeclared:
+			if err := c.printJSON(checkedTask{Task: change.Task, Change: change.Kind}); err != nil {
+				return err
+			}
+		}
 	}
-	if !c.json {
-		c.printf("%s is valid, with %s.", file.Path, display.Count(len(file.Tasks), "task"))
+	if unchanged > 0 {
+		c.sayf("  %s unchanged in the database, which never holds commands, URLs or SQL", display.Count(unchanged, "task"))
 	}
 	return nil
 }

@@ -5,13 +5,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tickq/tickq/store"
 )
 
-const (
-	// completionTime is how long a person's shell may hang on a database that is away.
-	completionTime = 2 * time.Second
-	maxCompletions = 1000
-)
+// completionTime is how long a person's shell may hang on a database that is away.
+const completionTime = 2 * time.Second
 
 // completeTask offers the names of the database's tasks.
 func (c *cli) completeTask(cmd *cobra.Command, _ []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
@@ -19,12 +18,11 @@ func (c *cli) completeTask(cmd *cobra.Command, _ []string, prefix string) (names
 	defer cancel()
 	cmd.SetContext(ctx)
 	_ = c.onDatabase(func(ctx context.Context) error {
-		for record := range c.allTasks(ctx, prefix) {
-			if names = append(names, record.Task.Name); len(names) == maxCompletions {
-				break
-			}
+		records, err := c.db.ListTasks(ctx, store.TaskFilter{Prefix: prefix})
+		for _, record := range records {
+			names = append(names, record.Task.Name)
 		}
-		return nil
+		return err
 	})(cmd, nil)
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

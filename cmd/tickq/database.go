@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"os/signal"
 	"strings"
@@ -37,7 +36,7 @@ func (c *cli) foundDatabase() string {
 
 // isMissingFile reports a SQLite address that opening would create.
 func isMissingFile(address string) bool {
-	path, isFile := strings.CutPrefix(address, "sqlite:")
+	path, isFile := strings.CutPrefix(strings.Trim(address, `"'`), "sqlite:")
 	if path = strings.TrimPrefix(path, "//"); !isFile || path == "" {
 		return false
 	}
@@ -88,26 +87,14 @@ func (c *cli) findTask(ctx context.Context, name string) (store.TaskRecord, erro
 	if !errors.Is(err, store.ErrNotFound) {
 		return record, err
 	}
-	var names []string
-	for record := range c.allTasks(ctx, "") {
-		names = append(names, record.Task.Name)
-	}
+	names, _ := c.db.TaskNames(ctx) // Without them there is only no hint.
 	return record, fmt.Errorf("%w%s", err, hint(name, names, "tickq status lists those that a producer has declared"))
 }
 
-// allTasks lists the tasks whose names have the prefix. It is for suggestions, so an error only ends the list.
-func (c *cli) allTasks(ctx context.Context, prefix string) iter.Seq[store.TaskRecord] {
-	return func(yield func(store.TaskRecord) bool) {
-		for filter := (store.TaskFilter{Prefix: prefix}); ; {
-			page, _ := c.db.ListTasks(ctx, filter)
-			if len(page) == 0 {
-				return
-			}
-			for _, record := range page {
-				if filter.After = record.Task.Name; !yield(record) {
-					return
-				}
-			}
-		}
+// checkTask is findTask for a name that may be left out.
+func (c *cli) checkTask(ctx context.Context, name string) (err error) {
+	if name != "" {
+		_, err = c.findTask(ctx, name)
 	}
+	return err
 }

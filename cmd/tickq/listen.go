@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/cmd/internal/monitor"
 )
 
 // site is what --listen serves. Until it has routes it answers 503, so that a
@@ -39,6 +41,14 @@ func listen(address string, log *zap.Logger) (*site, error) {
 		}
 	}()
 	return s, nil
+}
+
+// open gives the site its routes.
+func (s *site) open(watcher *monitor.Monitor) {
+	routes := http.NewServeMux()
+	routes.Handle("GET /healthz", watcher.Health())
+	routes.Handle("GET /metrics", watcher.Metrics())
+	s.routes.Store(routes)
 }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {

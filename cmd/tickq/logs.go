@@ -1,15 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
-
+	"fmt"
 	"io"
+	"math"
 	"os"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -28,123 +28,129 @@ On a terminal, control characters are spelt out; a pipe or a file gets the bytes
 		Example: `  tickq logs 1042
   tickq logs 1042 --follow`,
 		Args: oneTick(&id),
-		RunE: c.onDatabase(func(ctx context.Context) error {
-			view := &logView{cli: c, output: c.stdout}
-			if isTerminal(os.Stdout) {
-				view.output = safeWriter{c.stdout}
-			}
-			return c.poll(ctx, func() (bool, error) {
-				k, attempts, err := c.db.Attempts(ctx, id)
-				if err != nil {
-					return false, err
-				}
-				last := !follow || k.State.Ended()
-				return last, view.update(ctx, k, attempts, last)
-			})
-		}),
+		RunE: c.onDatabase(func(ctx context.Context) error { return c.showLogs(ctx, id, follow) }),
 	}
 	cmd.Flags().BoolVar(&follow, "follow", false, "go on until the tick ends")
 	c.jsonFlag(cmd)
 	return cmd
 }
 
-// logView prints each part of a tick's attempts once, however often it is shown them.
-type logView struct {
-	*cli
-	output io.Writer
-	// named is set once the tick has been named, and closed is the last attempt that is printed in full.
-	named  bool
-	closed int
-	// opened is the attempt being printed, and seen the count of its bytes so far.
-	opened, seen int
-	midLine      bool
+func (c *cli) showLogs(ctx context.Context, id int64, follow bool) error {
+	if c.json {
+		return c.printAttempts(ctx, id, follow)
+	}
+	v := &logView{cli: c, id: id, output: c.stdout}
+	if isTerminal(os.Stdout) {
+		v.output = safeWriter{c.stdout}
+	}
+	if err := v.refresh(ctx); err != nil {
+		return err
+	}
+	v.location = c.zone(ctx, v.tick.Task)
+	c.printf("== %s", c.nameTick(ctx, v.tick))
+	if follow {
+		if err := v.follow(ctx); err != nil {
+			return err
+		}
+	} else {
+		for _, a := range v.attempts {
+			v.write(a.Number, a.Output)
+		}
+	}
+	v.moveTo(math.MaxInt)
+	return v.conclude(ctx)
 }
 
-func (v *logView) update(ctx context.Context, k store.Tick, attempts []store.Attempt, last bool) error {
-	if !v.named && !v.json {
-		v.printf("== %s", v.nameTick(ctx, k))
+func (c *cli) printAttempts(ctx context.Context, id int64, follow bool) error {
+	if follow {
+		if _, err := c.db.Await(ctx, id); err != nil {
+			return err
+		}
 	}
-	v.named = true
+	_, attempts, err := c.db.Attempts(ctx, id)
 	for _, a := range attempts {
-		if a.Number <= v.closed {
-			continue
-		}
-		whole := last || a.State != store.Running
-		if whole {
-			v.closed = a.Number
-		}
-		if !v.json {
-			v.printAttempt(a, v.zone(ctx, k.Task), whole)
-		} else if whole {
-			if err := v.printJSON(a); err != nil {
+		err = cmp.Or(err, c.printJSON(a))
+	}
+	return err
+}
+
+// logView puts each attempt's output between a line for its start and one for its end.
+type logView struct {
+	*cli
+	id       int64
+	output   io.Writer
+	location *time.Location
+
+	tick     store.Tick
+	attempts []store.Attempt
+	// current is the attempt whose output is being written.
+	current int
+	midLine bool
+}
+
+func (v *logView) refresh(ctx context.Context) (err error) {
+	v.tick, v.attempts, err = v.db.Attempts(ctx, v.id)
+	return err
+}
+
+func (v *logView) follow(ctx context.Context) error {
+	_ = v.stdout.Flush()
+	_, err := v.db.FollowOutput(ctx, v.id, func(attempt int, text string) error {
+		if attempt != v.current {
+			if err := v.refresh(ctx); err != nil {
 				return err
 			}
 		}
-	}
-	// A tick that never started, waits for a retry or was resolved has more to say than its attempts.
-	if n := len(attempts); last && !v.json && (n == 0 || attempts[n-1].State != k.State || attempts[n-1].Reason != k.Reason) {
-		v.printf("== %s", withReason("the tick is "+string(k.State), k.Reason))
-	}
-	return nil
+		v.write(attempt, text)
+		return v.stdout.Flush()
+	})
+	return cmp.Or(err, v.refresh(ctx))
 }
 
-func (v *logView) printAttempt(a store.Attempt, zone *time.Location, whole bool) {
-	if v.opened != a.Number {
-		v.endLine()
-		v.printf("== attempt %d started at %s on %s", a.Number, display.Time(a.StartedAt, zone), a.Node)
-		v.opened, v.seen = a.Number, 0
-	}
-	if !whole {
-		a.Output = withoutHalfCharacter(a.Output)
-	}
-	var text string
-	if text, v.seen = unseen(a.Output, v.seen); text != "" {
+func (v *logView) write(attempt int, text string) {
+	if v.moveTo(attempt); text != "" {
 		_, _ = io.WriteString(v.output, text)
 		v.midLine = !strings.HasSuffix(text, "\n")
 	}
-	if !whole {
-		return
-	}
-	outcome := string(a.State)
-	if !a.FinishedAt.IsZero() {
-		outcome += " after " + display.Duration(a.FinishedAt.Sub(a.StartedAt))
-	}
-	v.endLine()
-	v.printf("== attempt %d %s", a.Number, withReason(outcome, a.Reason))
 }
 
-func (v *logView) endLine() {
+// moveTo ends the attempts before this one, and starts it.
+func (v *logView) moveTo(attempt int) {
+	for _, a := range v.attempts {
+		if v.current < a.Number && a.Number <= attempt {
+			v.markf("attempt %d started at %s on %s", a.Number, display.Time(a.StartedAt, v.location), a.Node)
+		}
+		if v.current <= a.Number && a.Number < attempt {
+			outcome := string(a.State)
+			if !a.FinishedAt.IsZero() {
+				outcome += " after " + display.Duration(a.FinishedAt.Sub(a.StartedAt))
+			}
+			v.markf("attempt %d %s", a.Number, withReason(outcome, a.Reason))
+		}
+	}
+	v.current = attempt
+}
+
+func (v *logView) markf(format string, args ...any) {
 	if v.midLine {
 		v.printf("")
 	}
 	v.midLine = false
+	v.printf("== "+format, args...)
 }
 
-func withoutHalfCharacter(text string) string {
-	for i := max(len(text)-utf8.UTFMax+1, 0); i < len(text); i++ {
-		if !utf8.FullRuneInString(text[i:]) {
-			return text[:i]
-		}
+// conclude says what people did to the tick, and how it stands if its last attempt does not tell.
+func (v *logView) conclude(ctx context.Context) error {
+	events, err := v.db.Events(ctx, store.EventFilter{Tick: v.id})
+	for _, event := range slices.Backward(events) {
+		v.markf("%s", describeEvent(event, v.location))
 	}
-	return text
+	if k, n := v.tick, len(v.attempts); n == 0 || v.attempts[n-1].State != k.State || v.attempts[n-1].Reason != k.Reason {
+		v.markf("the tick is %s", withReason(string(k.State), k.Reason))
+	}
+	return err
 }
 
-// cutMark stands in the middle of an output whose middle was not kept.
-var cutMark = regexp.MustCompile(`\n\[tickq: (\d+) bytes left out\]\n`)
-
-// unseen returns what an attempt wrote after its first seen bytes, and how many it has written in all.
-func unseen(output string, seen int) (text string, total int) {
-	const reach = 64
-	head, tail, missing := output, "", 0
-	from := max(len(output)/2-reach, 0)
-	if at := cutMark.FindStringSubmatchIndex(output[from:min(from+2*reach, len(output))]); at != nil {
-		head, tail = output[:from+at[0]], output[from+at[1]:]
-		missing, _ = strconv.Atoi(output[from+at[2] : from+at[3]])
-	}
-	tailStart := len(head) + missing
-	text = head[min(seen, len(head)):]
-	if skipped := tailStart - max(seen, len(head)); skipped > 0 {
-		text += "\n[tickq: " + strconv.Itoa(skipped) + " bytes left out]\n"
-	}
-	return text + tail[min(max(seen-tailStart, 0), len(tail)):], max(tailStart+len(tail), seen)
+func describeEvent(e store.Event, zone *time.Location) string {
+	return withReason(fmt.Sprintf("%s by %s at %s", e.Action, e.Actor, display.Time(e.At, zone)), e.Detail)
 }

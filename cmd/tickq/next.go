@@ -6,13 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickq/tickq/cmd/internal/display"
-	"github.com/tickq/tickq/cmd/internal/timearg"
+	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/producer/schedule"
 )
 
 func (c *cli) nextCommand() *cobra.Command {
 	var spec schedule.Spec
-	var after timearg.Time
+	var after producer.Moment
 	var count int
 	cmd := &cobra.Command{
 		Use:   "next EXPR",
@@ -32,7 +32,7 @@ when it fires. Exit 1 if it has no fire time left, and 2 if it is invalid.`,
 			}
 			from := time.Now()
 			if !after.IsZero() {
-				from = after.In(s.Zone(), from)
+				from = after.Resolve(from, s.Zone())
 			}
 			return c.listFireTimes(s, from, count)
 		},

@@ -7,9 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -40,6 +38,15 @@ func (c *cli) notef(format string, args ...any) {
 	_, _ = fmt.Fprintf(safeWriter{c.stderr}, format+"\n", args...)
 }
 
+// sayf writes a line that is part of the result, except that it stays out of JSON.
+func (c *cli) sayf(format string, args ...any) {
+	if c.json {
+		c.notef(format, args...)
+	} else {
+		c.printf(format, args...)
+	}
+}
+
 func (c *cli) jsonFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON, one object a line")
 }
@@ -50,22 +57,21 @@ func (c *cli) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// zone returns the zone in which to show a task's times.
-func (c *cli) zone(ctx context.Context, task string) *time.Location {
-	if c.zones[task] == nil {
-		c.zones[task] = time.UTC // Times show their offset, so this is never wrong.
-		if record, err := c.db.Task(ctx, task); err == nil {
-			if zone, err := record.Task.Location(); err == nil {
-				c.zones[task] = zone
-			}
-		}
+// printRow adds cells to a table or, with --json, prints the value.
+func (c *cli) printRow(table *display.Table, value any, cells ...string) error {
+	if c.json {
+		return c.printJSON(value)
 	}
-	return c.zones[task]
+	return table.Add(cells...)
 }
 
 // nameTick says which tick is meant, as in "tick 12 (income at 2030-01-31T00:00:00Z)".
 func (c *cli) nameTick(ctx context.Context, k store.Tick) string {
-	return fmt.Sprintf("tick %d (%s at %s)", k.ID, taskAndShard(k), display.Time(k.FireTime, c.zone(ctx, k.Task)))
+	name := taskAndShard(k) + " at " + display.Time(k.FireTime, c.zone(ctx, k.Task))
+	if k.ID == 0 { // A dry run made it.
+		return name
+	}
+	return fmt.Sprintf("tick %d (%s)", k.ID, name)
 }
 
 func taskAndShard(k store.Tick) string {
@@ -85,14 +91,6 @@ func withReason(text, reason string) string {
 
 func joinStates(states []store.State) string {
 	return strings.Join(stateNames(states), ", ")
-}
-
-// progress returns a counter of bulk work, which shows on a terminal only. Clear it at the end.
-func (c *cli) progress(doing string) *progressbar.ProgressBar {
-	return progressbar.NewOptions(-1,
-		progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
-		progressbar.OptionSetDescription(doing), progressbar.OptionShowCount(),
-		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionThrottle(100*time.Millisecond))
 }
 
 // printAction reports what was done to a tick.

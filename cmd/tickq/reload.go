@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tickq/tickq/cmd/internal/notify"
 	"github.com/tickq/tickq/cmd/internal/taskfile"
 	"github.com/tickq/tickq/worker"
 )
@@ -56,6 +57,7 @@ func (s *service) install(file loadedFile) error {
 			s.worker.AddQueue(name, slots)
 		}
 	}
+	s.node.SetOnAlert(notify.Through(file.onAlert))
 	s.inForce = file
 	s.warnOf(file)
 	return nil

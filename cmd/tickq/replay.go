@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"math"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/store"
 )
 
@@ -69,38 +71,52 @@ func (f *replayFlags) states() (states []store.State) {
 }
 
 func (c *cli) replay(ctx context.Context, flags replayFlags) error {
-	opts := store.ReplayOptions{Force: flags.force, DryRun: flags.dryRun, Lenient: len(flags.ids) == 0}
-	if opts.Lenient {
-		filter, err := c.filter(ctx, flags.selection)
-		if err != nil {
-			return err
-		}
-		filter.States, filter.OldestFirst = flags.states(), true
-		for k, err := range c.db.Ticks(ctx, filter) {
-			if err != nil {
-				return err
-			}
-			flags.ids = append(flags.ids, k.ID)
-		}
-	}
-	replayed, err := c.db.Replay(ctx, flags.ids, opts)
-	if err != nil {
+	if err := c.checkTask(ctx, flags.task); err != nil {
 		return err
 	}
-	verb := "Replaying"
-	if flags.dryRun {
-		verb = "Would replay"
+	report := c.newBulkReport(ctx, "Replaying", "Would replay", flags.dryRun)
+	var result producer.Replayed
+	var err error
+	if len(flags.ids) > 0 {
+		result, err = c.replayNamed(ctx, flags, report)
+	} else {
+		result, err = producer.Replay(ctx, c.db, producer.ReplayRequest{
+			States: flags.states(), Task: flags.task, Since: flags.since, Until: flags.until,
+			Force: flags.force, DryRun: flags.dryRun, OnBatch: report.add,
+		})
 	}
-	for _, k := range replayed {
-		if err := c.printAction(ctx, verb, k.Tick); err != nil {
-			return err
-		}
-		if !k.NotBefore.IsZero() {
-			c.notef("It waits until %s, since a lost run may still be going.", display.Time(k.NotBefore, c.zone(ctx, k.Task)))
-		}
+	if err := report.end(err); err != nil {
+		return err
 	}
-	if len(replayed) == 0 {
-		c.notef("There is nothing to replay.")
+
+	if result.Ticks == 0 {
+		c.sayf("There is nothing to replay.")
+	} else if len(flags.ids) != 1 {
+		c.sayf("%s %s in all.", report.verb, display.Count(result.Ticks, "tick"))
+	}
+	if result.PassedOver > 0 {
+		c.notef("Passed over %s of removed tasks, or that changed meanwhile.", display.Count(result.PassedOver, "tick"))
+	}
+	if report.explainWait(); !result.NotBefore.IsZero() {
+		c.notef("A lost run may still be going, so a replay of its task waits until %s at the latest. --force does not wait.",
+			display.Time(result.NotBefore.Time, time.UTC))
 	}
 	return nil
+}
+
+// replayNamed replays all of the ticks or none.
+func (c *cli) replayNamed(ctx context.Context, flags replayFlags, report *bulkReport) (result producer.Replayed, err error) {
+	replayed, err := c.db.Replay(ctx, flags.ids, store.ReplayOptions{Force: flags.force, DryRun: flags.dryRun})
+	if err != nil {
+		return result, err
+	}
+	result.Ticks = int64(len(replayed))
+	batch := producer.Batch{Done: result.Ticks, Total: result.Ticks}
+	for _, k := range replayed {
+		if batch.Ticks = append(batch.Ticks, k.Tick); k.NotBefore.After(result.NotBefore.Time) {
+			result.NotBefore.Time = k.NotBefore
+		}
+	}
+	report.add(batch)
+	return result, nil
 }

@@ -43,10 +43,11 @@ Exit status: 0 fine, 1 failed or found a problem, 2 wrong usage or input.`,
 		}
 	}
 	add("Run:", c.runCommand(), c.producerCommand(), c.workerCommand())
-	add("Look:", c.ticksCommand(), c.logsCommand())
-	add("Act:", c.triggerCommand(), c.replayCommand(), c.cancelCommand(), c.resolveCommand(),
+	add("Look:", c.statusCommand(), c.ticksCommand(), c.logsCommand(), c.whyCommand(), c.auditCommand(), c.nodesCommand())
+	add("Act:", c.triggerCommand(), c.replayCommand(), c.backfillCommand(), c.cancelCommand(), c.resolveCommand(),
 		c.pauseCommand(), c.resumeCommand(), c.removeCommand())
-	add("Set up:", c.initCommand(), c.checkCommand(), c.nextCommand(), c.importCommand(), c.migrateCommand(), c.schemaCommand(), c.versionCommand())
+	add("Set up:", c.initCommand(), c.checkCommand(), c.nextCommand(), c.importCommand(), c.schemaCommand(),
+		c.migrateCommand(), c.doctorCommand(), c.versionCommand())
 	root.SetCompletionCommandGroupID("Set up:")
 	root.SetHelpCommandGroupID("Set up:")
 	root.InitDefaultCompletionCmd()

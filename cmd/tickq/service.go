@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/tickq/tickq/cmd/internal/monitor"
 	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/store"
 	"github.com/tickq/tickq/store/node"
@@ -79,17 +80,23 @@ func (s *service) serve(signals signals, address string) error {
 	}
 
 	s.node = node.New(db, node.Config{Name: s.name, Log: s.log})
+	watcher := monitor.New(db)
+	watcher.WatchNode(s.node)
 	if s.produces {
 		if s.producer, err = producer.New(db, producer.Config{Node: s.node}); err != nil {
 			return err
 		}
 	}
 	if s.works {
-		s.worker = worker.New(db, worker.Config{Node: s.node, Slots: s.concurrency, Queues: s.queuesFor(file), StopTimeout: s.stopTimeout})
+		s.worker = worker.New(db, worker.Config{
+			Node: s.node, Slots: s.concurrency, Queues: s.queuesFor(file), StopTimeout: s.stopTimeout, Observe: watcher.Observe,
+		})
+		watcher.WatchWorker(s.worker)
 	}
 	if err := s.install(file); err != nil {
 		return err
 	}
+	site.open(watcher)
 	return s.runRoles(signals)
 }
 

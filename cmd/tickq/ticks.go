@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -58,18 +59,19 @@ skipped and have no ticks. With --json there are only ticks, or with --gaps only
 }
 
 func (c *cli) listTicks(ctx context.Context, flags ticksFlags) error {
-	if flags.limit < 0 {
-		return usagef("--limit: %d is negative: write 0 for all", flags.limit)
+	if err := checkLimit(flags.limit); err != nil {
+		return err
 	}
-	filter, err := c.filter(ctx, flags.selection)
+	span, err := c.spanOf(ctx, flags.selection)
 	if err != nil {
 		return err
 	}
 	if err := c.checkHandler(ctx, flags.handler); err != nil {
 		return err
 	}
+	filter := span.widest
 	filter.Handler, filter.States = flags.handler, flags.states
-	if flags.limit > 0 {
+	if flags.limit > 0 && !span.zoned {
 		filter.Limit = max(flags.limit, flags.limit+1) // One more shows whether the list is whole.
 	}
 
@@ -79,10 +81,13 @@ func (c *cli) listTicks(ctx context.Context, flags ticksFlags) error {
 		if err != nil {
 			return err
 		}
+		if span.zoned && !span.touches(row.first, row.last, c.zone(ctx, row.task)) {
+			continue
+		}
 		if listed++; listed > flags.limit && flags.limit > 0 {
 			break
 		}
-		if err := c.addRow(ctx, table, row); err != nil {
+		if err := c.addRow(ctx, table, row.item); err != nil {
 			return err
 		}
 	}
@@ -105,37 +110,48 @@ func (c *cli) checkHandler(ctx context.Context, handler string) error {
 		return err
 	}
 	var known []string
-	for record := range c.allTasks(ctx, "") {
+	records, _ := c.db.ListTasks(ctx, store.TaskFilter{})
+	for _, record := range records {
 		known = append(known, record.Task.HandlerName())
 	}
 	return store.Errorf(store.ErrNotFound, "no task has the handler %.140q%s", handler, hint(handler, known, "leave out --handler to list all"))
 }
 
-// ticksAndGaps merges the two lists, newest first. Each item is a store.Tick or a store.Gap.
-func (c *cli) ticksAndGaps(ctx context.Context, filter store.Filter, onlyGaps bool) iter.Seq2[any, error] {
-	return func(yield func(any, error) bool) {
+// A row is a store.Tick or a store.Gap, with the fire times that it covers.
+type row struct {
+	item        any
+	task        string
+	first, last time.Time
+}
+
+func tickRow(k store.Tick) row { return row{k, k.Task, k.FireTime, k.FireTime} }
+func gapRow(g store.Gap) row   { return row{g, g.Task, g.First, g.Last} }
+
+// ticksAndGaps merges the two lists, newest first.
+func (c *cli) ticksAndGaps(ctx context.Context, filter store.Filter, onlyGaps bool) iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
 		var gaps []store.Gap
 		if onlyGaps || !c.json && (len(filter.States) == 0 || slices.Contains(filter.States, store.Skipped)) {
 			var err error
 			if gaps, err = c.db.Gaps(ctx, filter); err != nil {
-				yield(nil, err)
+				yield(row{}, err)
 				return
 			}
 		}
 		if !onlyGaps {
 			for k, err := range c.db.Ticks(ctx, filter) {
 				for ; err == nil && len(gaps) > 0 && gaps[0].Last.After(k.FireTime); gaps = gaps[1:] {
-					if !yield(gaps[0], nil) {
+					if !yield(gapRow(gaps[0]), nil) {
 						return
 					}
 				}
-				if !yield(k, err) {
+				if !yield(tickRow(k), err) {
 					return
 				}
 			}
 		}
 		for _, gap := range gaps {
-			if !yield(gap, nil) {
+			if !yield(gapRow(gap), nil) {
 				return
 			}
 		}
@@ -147,16 +163,16 @@ func (c *cli) newTickTable() *display.Table {
 }
 
 // addRow prints a store.Tick or a store.Gap, in the table or as JSON.
-func (c *cli) addRow(ctx context.Context, table *display.Table, row any) error {
+func (c *cli) addRow(ctx context.Context, table *display.Table, item any) error {
 	if c.json {
-		return c.printJSON(row)
+		return c.printJSON(item)
 	}
-	if gap, ok := row.(store.Gap); ok {
+	if gap, ok := item.(store.Gap); ok {
 		zone := c.zone(ctx, gap.Task)
 		note := fmt.Sprintf("%s: %s from %s", gap.Reason, display.Count(gap.Count, "fire time"), display.Time(gap.First, zone))
 		return table.Add("gap", gap.Task, display.Time(gap.Last, zone), string(store.Skipped), "", "", "", note)
 	}
-	k := row.(store.Tick)
+	k := item.(store.Tick)
 	zone, note, took := c.zone(ctx, k.Task), k.Reason, ""
 	if !k.RetryAt.IsZero() {
 		note = withReason("retries at "+display.Time(k.RetryAt.Time, zone), note)

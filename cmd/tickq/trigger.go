@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tickq/tickq/store"
+	"github.com/tickq/tickq/store/node"
 )
 
 func (c *cli) triggerCommand() *cobra.Command {
@@ -36,6 +38,7 @@ while the task is paused. The schedule does not change.`,
 					}
 				}
 			}
+			c.explainWait(ctx, ticks)
 			if !wait {
 				return nil
 			}
@@ -48,19 +51,24 @@ while the task is paused. The schedule does not change.`,
 	return cmd
 }
 
-// await prints each tick once it has ended, and fails unless all are done.
+// await prints the ticks once they have ended, and fails unless all are done. It outlasts an outage.
 func (c *cli) await(ctx context.Context, ticks []store.Tick) (verdict error) {
+	var ids []int64
 	for _, k := range ticks {
-		err := c.poll(ctx, func() (_ bool, err error) {
-			now, err := c.db.Tick(ctx, k.ID)
-			if err == nil {
-				k = now
-			}
-			return k.State.Ended(), err
-		})
-		if err != nil {
-			return err
-		}
+		ids = append(ids, k.ID)
+	}
+	_ = c.stdout.Flush()
+	ticks, err := c.db.Await(ctx, ids...)
+	if errors.Is(err, store.ErrUnreachable) {
+		c.notef("Still waiting: %v", err)
+	}
+	for errors.Is(err, store.ErrUnreachable) && node.Sleep(ctx, reconnectPause) {
+		ticks, err = c.db.Await(ctx, ids...)
+	}
+	if err != nil {
+		return err
+	}
+	for _, k := range ticks {
 		if c.json {
 			_ = c.printJSON(k)
 		} else {

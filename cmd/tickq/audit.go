@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/producer"
+)
+
+func (c *cli) auditCommand() *cobra.Command {
+	var picked selection
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Prove that every due time was done once",
+		Long: `Compute the due times anew, each under the definition then in force, and compare them with
+the record. Exit 0 only if each was done once; pruned time is no proof. By default it covers
+all history that is kept, and prints a summary. --json prints one line for each due time.
+
+` + timeHelp,
+		Example: `  tickq audit --since 24h
+  tickq audit --task income --since 2030-01-01 --until 2030-02-01 --json`,
+		Args: noArgs,
+		RunE: c.onDatabase(func(ctx context.Context) error { return c.audit(ctx, picked) }),
+	}
+	c.selectionFlags(cmd, &picked)
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func (c *cli) audit(ctx context.Context, picked selection) error {
+	if err := c.checkTask(ctx, picked.task); err != nil {
+		return err
+	}
+	var each func(producer.DueTime) error
+	if c.json {
+		each = func(due producer.DueTime) error { return c.printJSON(due) }
+	}
+	summary, err := producer.Audit(ctx, c.db, producer.AuditQuery{Task: picked.task, Since: picked.since, Until: picked.until}, each)
+	if err != nil {
+		return err
+	}
+	if !c.json {
+		c.printAudit(ctx, summary)
+	}
+	for _, task := range slices.Sorted(maps.Keys(summary.Broken)) {
+		c.sayf("%s", withReason("The due times of "+task+" cannot be computed", summary.Broken[task]))
+	}
+	if !summary.Clean {
+		return errReported
+	}
+	return nil
+}
+
+func (c *cli) printAudit(ctx context.Context, summary producer.AuditSummary) {
+	c.printf("%s of %s", display.Count(summary.DueTimes, "due time"), display.Count(summary.Tasks, "task"))
+	width := len(strconv.FormatInt(summary.DueTimes, 10))
+	for _, verdict := range producer.Verdicts {
+		if n := summary.Verdicts[verdict]; n > 0 {
+			c.printf("  %*d %s", width, n, verdict)
+		}
+	}
+	if summary.Clean && summary.DueTimes > 0 {
+		c.printf("None was missed, and none was done twice.")
+	}
+	if summary.NotOK == 0 {
+		return
+	}
+
+	c.printf("")
+	table := display.NewTable(c.stdout, "TASK", "FIRE TIME", "VERDICT", "TICK", "REASON")
+	for _, due := range summary.Examples {
+		var tick string
+		if due.Tick != 0 {
+			tick = strconv.FormatInt(due.Tick, 10)
+		}
+		_ = table.Add(due.Task, display.Time(due.FireTime, c.zone(ctx, due.Task)), string(due.Verdict), tick, display.Shorten(due.Reason, noteWidth))
+	}
+	_ = table.Flush()
+	c.printf("\nNot shown to be done once: %s. tickq why TASK TIME explains one, and --json lists all.", display.Count(summary.NotOK, "due time"))
+}

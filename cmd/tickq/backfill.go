@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/producer"
+)
+
+func (c *cli) backfillCommand() *cobra.Command {
+	var picked selection
+	var force, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "backfill TASK --since TIME [--until TIME]",
+		Short: "Run the fire times that never ran",
+		Long: `Run the past fire times that never ran, and only those: the paused, the skipped, and those
+from before the task existed. They go oldest first, each with its own fire time. --until
+is exclusive, and defaults to now. It is safe to interrupt and repeat.
+
+` + timeHelp,
+		Example: `  tickq backfill income --since 2030-01-01 --until 2030-01-08 --dry-run
+  tickq backfill income --since 3d`,
+		Args:              cobra.MatchAll(oneArg(&picked.task), requireFlags("since")),
+		ValidArgsFunction: c.completeTaskArg,
+		RunE: c.onDatabase(func(ctx context.Context) error {
+			return c.backfill(ctx, producer.BackfillRequest{Task: picked.task, Since: picked.since, Until: picked.until, Force: force, DryRun: dryRun})
+		}),
+	}
+	spanFlags(cmd, &picked)
+	cmd.Flags().BoolVar(&force, "force", false, "also run fire times whose history was pruned, which may have run before")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the fire times and change nothing")
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func (c *cli) backfill(ctx context.Context, request producer.BackfillRequest) error {
+	if _, err := c.findTask(ctx, request.Task); err != nil {
+		return err
+	}
+	report := c.newBulkReport(ctx, "Backfilling", "Would backfill", request.DryRun)
+	request.OnBatch = report.add
+	result, err := producer.Backfill(ctx, c.db, request)
+	if err := report.end(err); err != nil {
+		return err
+	}
+
+	if span := display.Count(result.FireTimes, "fire time"); result.Queued == 0 {
+		c.sayf("There is nothing to backfill among the span's %s.", span)
+	} else {
+		c.sayf("%s %d of the span's %s.", report.verb, result.Queued, span)
+	}
+	if result.Unreached > 0 {
+		c.notef("Left alone %s that no producer has reached yet. Start one, then repeat the backfill.", display.Count(result.Unreached, "fire time"))
+	}
+	report.explainWait()
+	return nil
+}

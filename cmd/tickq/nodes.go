@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/store"
+)
+
+func (c *cli) nodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "nodes",
+		Short:   "List the running processes, and what they run",
+		Long:    "List the producers and workers, and what they run. One that died stays in the list for an hour.",
+		Example: "  tickq nodes --json",
+		Args:    noArgs,
+		RunE:    c.onDatabase(c.listNodes),
+	}
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func (c *cli) listNodes(ctx context.Context) error {
+	nodes, err := c.db.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	table := display.NewTable(c.stdout, "NODE", "IP", "PID", "ROLES", "STATE", "UP", "HEARTBEAT", "SLOTS", "RUNNING")
+	for _, n := range nodes {
+		var slots, running []string
+		for _, queue := range slices.Sorted(maps.Keys(n.Queues)) {
+			slots = append(slots, fmt.Sprintf("%s=%d", queue, n.Queues[queue]))
+		}
+		for _, k := range n.Running {
+			running = append(running, fmt.Sprintf("%s (tick %d)", taskAndShard(k), k.ID))
+		}
+		err := c.printRow(table, n, n.Name, n.IP, strconv.Itoa(n.PID), rolesOf(n), stateOf(n), display.Duration(n.BeatAt.Sub(n.StartedAt)),
+			display.Duration(n.Silence)+" ago", strings.Join(slots, ","), someOf(running))
+		if err != nil {
+			return err
+		}
+	}
+	if len(nodes) == 0 && !c.json {
+		c.notef("No node is running.")
+	}
+	return table.Flush()
+}
+
+func rolesOf(n store.NodeRecord) string {
+	var roles []string
+	if n.Producer {
+		roles = append(roles, "producer")
+	}
+	if n.Worker {
+		roles = append(roles, "worker")
+	}
+	return strings.Join(roles, ",")
+}
+
+func stateOf(n store.NodeRecord) string {
+	switch {
+	case !n.Live:
+		return "silent"
+	case n.Stuck > 0:
+		return "stuck"
+	case n.Worker && len(n.Queues) == 0:
+		return "draining"
+	}
+	return "live"
+}

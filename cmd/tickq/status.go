@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/producer"
+	"github.com/tickq/tickq/store"
+)
+
+const (
+	defaultStatusLimit = 100
+	// recentActions is how many the status of one task shows.
+	recentActions = 10
+)
+
+func (c *cli) statusCommand() *cobra.Command {
+	var task string
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "status [TASK]",
+		Short: "Show how each task stands, and what is wrong",
+		Long: `Show each task's schedule, last outcome and next fire time, who runs it, and what is wrong.
+Exit 1 when something needs a person. For one TASK, also show who last did what to it.`,
+		Example: `  tickq status
+  tickq status income`,
+		Args: cobra.MatchAll(argsBetween(0, 1), func(cmd *cobra.Command, args []string) error {
+			if task = strings.Join(args, ""); c.json && !cmd.Flags().Changed("limit") {
+				limit = 0
+			}
+			return checkLimit(limit)
+		}),
+		ValidArgsFunction: c.completeTaskArg,
+		RunE: c.onDatabase(func(ctx context.Context) error {
+			if task != "" {
+				return c.taskStatus(ctx, task)
+			}
+			return c.clusterStatus(ctx, limit)
+		}),
+	}
+	cmd.Flags().IntVar(&limit, "limit", defaultStatusLimit, "list at most `N` tasks, those that need a person first; 0, the default with --json, is all")
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func (c *cli) taskStatus(ctx context.Context, task string) error {
+	if _, err := c.findTask(ctx, task); err != nil {
+		return err
+	}
+	list := c.newStatusList(0)
+	if err := list.addAll(ctx, producer.StatusQuery{Task: task}); err != nil {
+		return err
+	}
+	if list.end(); !c.json {
+		events, err := c.db.Events(ctx, store.EventFilter{Task: task, Limit: recentActions})
+		if err != nil {
+			return err
+		}
+		c.printf("\nRecent actions:")
+		for _, event := range events {
+			text := describeEvent(event, c.zone(ctx, task))
+			if event.TickID != 0 {
+				text = fmt.Sprintf("tick %d: %s", event.TickID, text)
+			}
+			c.printf("  %s", text)
+		}
+	}
+	if list.needsPerson {
+		return errReported
+	}
+	return nil
+}
+
+func (c *cli) clusterStatus(ctx context.Context, limit int) error {
+	cluster, err := producer.Summarize(ctx, c.db)
+	if err != nil {
+		return err
+	}
+	list := c.newStatusList(limit)
+	partial := limit > 0 && cluster.Tasks > int64(limit)
+	if partial && cluster.Troubled > 0 {
+		if err := list.addAll(ctx, producer.StatusQuery{NeedsPerson: true}); err != nil {
+			return err
+		}
+	}
+	if err := list.addAll(ctx, producer.StatusQuery{}); err != nil {
+		return err
+	}
+	list.end()
+	for _, problem := range cluster.Problems {
+		c.sayf("%s", withFix(problem.Text, problem.Fix))
+	}
+	if !c.json {
+		if cluster.Tasks > 0 {
+			c.printf("")
+		}
+		c.printf("%s, %d in need of a person. %s and %s, with %d of %s busy.", display.Count(cluster.Tasks, "task"), cluster.Troubled,
+			display.Count(cluster.Producers, "producer"), display.Count(cluster.Workers, "worker"), cluster.Running, display.Count(cluster.Slots, "slot"))
+	}
+	if partial {
+		c.notef("These are %d of them. --limit 0 lists all.", limit)
+	}
+	if cluster.NeedsPerson() || list.needsPerson {
+		return errReported
+	}
+	return nil
+}
+
+// statusList prints tasks, each once, and after them their problems.
+type statusList struct {
+	*cli
+	table       *display.Table
+	limit       int
+	listed      map[string]bool
+	needsPerson bool
+	// problems are in order of first sight, and tasksWith names the tasks that share each.
+	problems  []producer.Problem
+	tasksWith map[producer.Problem][]string
+}
+
+func (c *cli) newStatusList(limit int) *statusList {
+	return &statusList{
+		cli: c, limit: limit, listed: map[string]bool{}, tasksWith: map[producer.Problem][]string{},
+		table: display.NewTable(c.stdout, "TASK", "STATUS", "LAST", "NEXT", "RUNNING ON", "SCHEDULE"),
+	}
+}
+
+func (l *statusList) full() bool { return l.limit > 0 && len(l.listed) >= l.limit }
+
+func (l *statusList) addAll(ctx context.Context, query producer.StatusQuery) error {
+	if query.Limit = producer.MaxStatusPage; l.limit > 0 {
+		query.Limit = min(l.limit, query.Limit)
+	}
+	for !l.full() {
+		page, err := producer.Status(ctx, l.db, query)
+		if err != nil {
+			return err
+		}
+		for _, s := range page {
+			if query.After = s.Task; !l.listed[s.Task] && !l.full() {
+				if err := l.add(s); err != nil {
+					return err
+				}
+			}
+		}
+		if len(page) < query.Limit {
+			break
+		}
+	}
+	return nil
+}
+
+func (l *statusList) add(s producer.TaskStatus) error {
+	l.listed[s.Task], l.needsPerson = true, l.needsPerson || s.NeedsPerson
+	if l.json {
+		return l.printJSON(s)
+	}
+	zone, standing, last := zoneOf(&store.Task{Zone: s.Zone}), "ok", ""
+	if len(s.Problems) > 0 {
+		standing = strings.ReplaceAll(string(s.Problems[0].Kind), "_", " ")
+	}
+	for _, p := range s.Problems {
+		if l.tasksWith[p] == nil {
+			l.problems = append(l.problems, p)
+		}
+		l.tasksWith[p] = append(l.tasksWith[p], s.Task)
+	}
+	if s.Last != nil {
+		last = display.Time(s.Last.FireTime, zone) + " " + string(s.Last.State)
+	}
+	var nodes []string
+	for _, k := range s.Running {
+		nodes = append(nodes, k.Node)
+	}
+	slices.Sort(nodes)
+	return l.table.Add(s.Task, standing, last, display.Time(s.NextFire.Time, zone), someOf(slices.Compact(nodes)), s.Schedule)
+}
+
+func (l *statusList) end() {
+	_ = l.table.Flush()
+	if len(l.problems) > 0 {
+		l.printf("")
+	}
+	for _, p := range l.problems {
+		l.printf("%s", withFix(someOf(l.tasksWith[p])+": "+p.Text, p.Fix))
+	}
+}
+
+// someOf lists the first few names, and counts the rest.
+func someOf(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
