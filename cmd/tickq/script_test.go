@@ -4,6 +4,8 @@ package main
 
 import (
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,7 +62,7 @@ func runScript(t *testing.T, file, address string, vars ...string) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": s.exits, "until": s.until, "await": s.await, "capture": s.capture,
+			"exits": s.exits, "until": s.until, "await": s.await, "get": s.get, "capture": s.capture,
 			"start": s.start, "signal": s.signal, "ends": s.ends,
 		},
 	})
@@ -100,6 +102,18 @@ func (s *script) await(ts *testscript.TestScript, _ bool, args []string) {
 	s.waitFor(ts, args[0], func() string {
 		text, _ := os.ReadFile(ts.MkAbs(args[1]))
 		return string(text)
+	})
+}
+
+// get URL PATTERN waits until the status code and body of a page match.
+func (s *script) get(ts *testscript.TestScript, _ bool, args []string) {
+	s.waitFor(ts, args[1], func() string {
+		response, err := http.Get(args[0])
+		ts.Check(err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		ts.Check(err)
+		return strconv.Itoa(response.StatusCode) + " " + string(body)
 	})
 }
 
