@@ -39,6 +39,6 @@ func (m *Monitor) inTouch() bool {
 	if n := m.node.Load(); n != nil {
 		return n.InTouch() > 0
 	}
-	_, err := m.clock.get()
-	return err == nil
+	version, err := m.schema.get()
+	return err == nil && version > 0
 }

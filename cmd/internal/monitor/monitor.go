@@ -26,7 +26,7 @@ type Monitor struct {
 	attempts *attempts
 
 	gauges  cached[store.Gauges]
-	clock   cached[time.Time]
+	schema  cached[int]
 	stalled cached[int]
 }
 
@@ -37,7 +37,7 @@ func New(db *store.Store) *Monitor {
 		gauges: cached[store.Gauges]{life: 5 * time.Second, read: func(ctx context.Context) (store.Gauges, error) {
 			return db.Gauges(ctx, maxLabels)
 		}},
-		clock:   cached[time.Time]{life: time.Second, read: db.Now},
+		schema:  cached[int]{life: time.Second, read: db.SchemaVersion},
 		stalled: cached[int]{life: 10 * time.Second, read: db.StalledTasks},
 	}
 }
