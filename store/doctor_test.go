@@ -154,7 +154,7 @@ func TestGaleraIsRefused(t *testing.T) {
 	t.Parallel()
 	provider, _ := filepath.Glob("/usr/lib*/galera*/libgalera_smm.so")
 	if len(provider) == 0 {
-		t.Skip("Galera is not installed")
+		testdb.Skip(t, "Galera is not installed")
 	}
 	server := testdb.Private(t, "mariadb", "--wsrep-on", "--wsrep-provider="+provider[0], "--binlog-format=ROW", "--wsrep-cluster-address=gcomm://",
 		"--wsrep-node-address=127.0.0.1", "--wsrep-provider-options=gcache.size=8M;gmcast.listen_addr=tcp://127.0.0.1:0")

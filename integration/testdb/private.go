@@ -26,7 +26,7 @@ func Private(t testing.TB, kind string, flags ...string) *Server {
 	t.Helper()
 	program, ok := findProgram(kind)
 	if !ok {
-		skip(t, "there is no "+kind+" program to start a private server with: set "+programVariable[kind])
+		Skip(t, "there is no "+kind+" program to start a private server with: set "+programVariable[kind])
 	}
 	p, err := newProcess(program)
 	if err != nil {

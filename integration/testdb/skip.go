@@ -9,8 +9,9 @@ import (
 
 func inCI() bool { return os.Getenv("CI") == "true" }
 
-// skip skips a test for want of a server, and does not let that pass unseen.
-func skip(t testing.TB, why string) {
+// Skip skips a test for want of a server or a tool, and does not let that pass
+// unseen. With CI=true it fails the test.
+func Skip(t testing.TB, why string) {
 	t.Helper()
 	if inCI() {
 		t.Fatal("CI=true, and " + why)

@@ -60,7 +60,7 @@ func EachServer(t *testing.T, test func(t *testing.T, db *DB)) {
 	t.Helper()
 	servers := sharedServers(t)
 	if len(servers) == 0 {
-		t.Run("mysql", func(t *testing.T) { skip(t, noServer) })
+		t.Run("mysql", func(t *testing.T) { Skip(t, noServer) })
 	}
 	for _, server := range servers {
 		t.Run(server.kind, func(t *testing.T) {
@@ -75,7 +75,7 @@ func MySQL(t testing.TB) *DB {
 	t.Helper()
 	servers := sharedServers(t)
 	if len(servers) == 0 {
-		skip(t, noServer)
+		Skip(t, noServer)
 	}
 	return servers[0].create(t)
 }
