@@ -98,7 +98,7 @@ func (c *cli) replay(ctx context.Context, flags replayFlags) error {
 		c.notef("Passed over %s of removed tasks, or that changed meanwhile.", display.Count(result.PassedOver, "tick"))
 	}
 	if report.explainWait(); !result.NotBefore.IsZero() {
-		c.notef("A lost run may still be going, so a replay of its task waits until %s at the latest. --force does not wait.",
+		c.notef("A lost run may still be going, so replays of its task wait until %s.",
 			display.Time(result.NotBefore.Time, time.UTC))
 	}
 	return nil

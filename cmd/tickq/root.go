@@ -52,6 +52,7 @@ Exit status: 0 fine, 1 failed or found a problem, 2 wrong usage or input.`,
 	root.SetHelpCommandGroupID("Set up:")
 	root.InitDefaultCompletionCmd()
 	requireKnownCommands(root)
+	requireKnownTopics(root)
 	return root
 }
 
@@ -74,6 +75,18 @@ func requireKnownCommands(parent *cobra.Command) {
 			return usagef("there is no command %.60q%s", args[0], hint(args[0], names, "see "+cmd.CommandPath()+" --help"))
 		}
 		return usagef("name a command\n\n%s", cmd.UsageString())
+	}
+}
+
+// requireKnownTopics does the same for the arguments of help.
+func requireKnownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if found, rest, _ := root.Find(args); len(rest) > 0 && found.HasSubCommands() {
+			return found.RunE(found, rest)
+		}
+		return nil
 	}
 }
 

@@ -116,6 +116,14 @@ func (s *service) connect(ctx context.Context, address string) (*store.Store, er
 	return db, err
 }
 
+func (s *service) logStopping() {
+	if s.works {
+		s.log.Info("stopping; a second signal interrupts the ticks that are running")
+	} else {
+		s.log.Info("stopping")
+	}
+}
+
 // runRoles returns when all roles have ended. They share a context, so the
 // producer stops as the worker begins to drain, and one that cannot start stops the other.
 func (s *service) runRoles(signals signals) (err error) {
@@ -139,7 +147,7 @@ func (s *service) runRoles(signals signals) (err error) {
 		case <-reload:
 			s.reload()
 		case <-stopping:
-			s.log.Info("stopping; a second signal interrupts the ticks that are running")
+			s.logStopping()
 			stopping, reload = nil, nil
 		case roleErr := <-ended:
 			err, running = cmp.Or(err, roleErr), running-1

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/store"
 )
 
@@ -31,7 +32,8 @@ func (c *cli) ticksCommand() *cobra.Command {
 		Use:   "ticks",
 		Short: "List ticks, newest first",
 		Long: `List ticks, newest first. The table also shows gaps: stretches of fire times that were
-skipped and have no ticks. With --json there are only ticks, or with --gaps only gaps.
+skipped and have no ticks. It ends with now, unless --state or --until is given.
+With --json there are only ticks, those of the next few seconds included.
 
 ` + timeHelp,
 		Example: `  tickq ticks --state failed,lost --since 24h
@@ -61,6 +63,10 @@ skipped and have no ticks. With --json there are only ticks, or with --gaps only
 func (c *cli) listTicks(ctx context.Context, flags ticksFlags) error {
 	if err := checkLimit(flags.limit); err != nil {
 		return err
+	}
+	// Producers work a few seconds ahead, and with many tasks those ticks would fill the table.
+	if flags.until.IsZero() && len(flags.states) == 0 && !c.json {
+		flags.until, _ = producer.ParseMoment("now")
 	}
 	span, err := c.spanOf(ctx, flags.selection)
 	if err != nil {

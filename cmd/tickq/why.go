@@ -84,7 +84,7 @@ func (c *cli) explainWait(ctx context.Context, ticks []store.Tick) {
 		}
 		asked[k.Task] = true
 		if x, err := producer.WhyTick(ctx, c.db, k.ID); err == nil && x.Verdict == producer.Pending && x.Fix != "" {
-			c.notef("%s", withFix(x.Text+" If it should not wait:", x.Fix))
+			c.notef("%s", display.Line(x.Text))
 		}
 	}
 }
