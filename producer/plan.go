@@ -15,7 +15,7 @@ func lookaheadFor(task *store.Task) lookahead {
 	if task.EveryNode { // Its ticks go to the workers that are live when they are inserted.
 		return lookahead{time.Second, time.Second}
 	}
-	return lookahead{3 * time.Second, 5 * time.Second}
+	return lookahead{3 * time.Second, store.Lookahead}
 }
 
 // plan accounts for a task's fire times from its watermark to just beyond now. It is pure.

@@ -20,7 +20,7 @@ func (p *Producer) PutTask(ctx context.Context, tasks ...store.Task) error {
 }
 
 // PutTaskTx is PutTask inside the caller's transaction on tickq's database, so
-// that the tasks commit with the rows they belong to. Ticks follow a new schedule
+// that the tasks commit with the rows they belong to. A producer makes their ticks
 // within a second of the commit.
 func (p *Producer) PutTaskTx(ctx context.Context, tx *sql.Tx, tasks ...store.Task) error {
 	if err := Check(tasks); err != nil {

@@ -47,6 +47,8 @@ type Claim struct {
 	revision  int64
 	// streak is when the gate last went to this worker by way of ready.
 	streak instant
+	// unsettled is set if ticks behind this one may yet be withdrawn.
+	unsettled bool
 	// lingers is set when the handler's database session may outlive the attempt.
 	lingers bool
 }
@@ -111,7 +113,7 @@ func (t *tx) grant(w *Claimant, row *claimRow, g *gate, k *tick) *Claim {
 	h := &hold{claim: row, tickID: k.ID, lease: task.lease()}
 	switch {
 	case handler == Transactional:
-		h.flags = rerunnable | atomic
+		h.flags = rerunnable | transactional
 	case task.Idempotent:
 		h.flags = rerunnable
 	case k.NextFire < never && k.NextFire > t.clock:
@@ -129,7 +131,7 @@ func (t *tx) grant(w *Claimant, row *claimRow, g *gate, k *tick) *Claim {
 		FireTime: k.FireTime.time(), PrevFireTime: k.PrevFire.time(), LastDone: g.LastDone.time(),
 		Asked: t.asked, Lease: h.lease, Protected: h.protected, Batch: row.ID,
 		Behind: k.Gated && (g.HasExtras || k.NextFire <= min(t.clock, g.LineEnd)),
-		tick:   *k, claimedAt: t.clock, revision: g.RevisionID, streak: t.clock,
+		tick:   *k, claimedAt: t.clock, revision: g.RevisionID, streak: t.clock, unsettled: g.unsettled,
 	}
 	if c.Scheduled = k.Cause == BySchedule && k.Attempt == 0; c.Scheduled {
 		c.Late = t.clock.sub(g.dueAt(k))

@@ -59,7 +59,9 @@ func (s *Store) Follow(ctx context.Context, node int64) (produced Produced, err 
 		if err != nil {
 			return err
 		}
-		if tasks, _, err = t.lockGates(filter(tasks, func(r *taskRow) bool { return r.Settled }), skipLocked); err != nil {
+		// An edit is dealt with first, by Produce.
+		tasks = filter(tasks, func(r *taskRow) bool { return r.Settled && r.ProducedThrough >= r.revision.since })
+		if tasks, _, err = t.lockGates(tasks, skipLocked); err != nil {
 			return err
 		}
 		return t.follow(tasks, cues, &produced)
@@ -103,7 +105,7 @@ func (t *tx) follow(tasks []*taskRow, cues []*cue, produced *Produced) error {
 			} else {
 				orders = append(orders, o)
 			}
-			if !manual(o.fireTime) {
+			if r.ProducedThrough = max(r.ProducedThrough, o.fireTime); !manual(o.fireTime) {
 				r.LastFire = max(r.LastFire, o.fireTime)
 			}
 		}

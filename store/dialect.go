@@ -109,15 +109,16 @@ func toSQLite(query string) string {
 
 // The server's error numbers.
 const (
-	errDatabaseDenied  = 1044
-	errAccessDenied    = 1045
-	errNoSuchDatabase  = 1049
-	errRecordChanged   = 1020
-	errNoSuchTable     = 1146
-	errLockWaitTimeout = 1205
-	errDeadlock        = 1213
-	errNoSuchThread    = 1094
-	errXAState         = 1399
+	errDatabaseDenied   = 1044
+	errAccessDenied     = 1045
+	errNoSuchDatabase   = 1049
+	errRecordChanged    = 1020
+	errNoSuchTable      = 1146
+	errLockWaitTimeout  = 1205
+	errDeadlock         = 1213
+	errNoSuchThread     = 1094
+	errXATemporaryTable = 4091
+	errXAState          = 1399
 )
 
 func isMySQLError(err error, numbers ...uint16) bool {

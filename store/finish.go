@@ -184,7 +184,7 @@ func (t *tx) concludeLate(v *verdict, c *Claim, w *Claimant) bool {
 func (t *tx) handOn(w *Claimant, row *claimRow, g *gate, last *Claim) *Claim {
 	k := g.next
 	if k == nil || g.Execute || g.TickID != 0 || g.RevisionID != last.revision || g.revision.wasSharded ||
-		t.runAt(g, k) > t.clock || t.clock > last.streak.add(longestStreak) {
+		last.unsettled || t.runAt(g, k) > t.clock || t.clock > last.streak.add(longestStreak) {
 		return nil
 	}
 	if state, _ := t.excuse(&candidate{gate: g}, k); state != Pending {

@@ -11,6 +11,8 @@ type gate struct {
 	locked   bool
 	touched  bool
 	revision *revision
+	// unsettled is set by a claim that finds the task edited, and its ticks not yet withdrawn.
+	unsettled bool
 
 	// first is the first scheduled tick in line, where that is known without a query.
 	first *tick

@@ -33,9 +33,9 @@ type hold struct {
 type holdFlags uint8
 
 const (
-	rerunnable holdFlags = 1 << iota // Runs again when lost or interrupted.
-	atomic                           // Commits together with its tick.
-	cancelled                        // A person has asked for it to stop.
+	rerunnable    holdFlags = 1 << iota // Runs again when lost or interrupted.
+	transactional                       // Commits together with its tick.
+	cancelled                           // A person has asked for it to stop.
 )
 
 func (h *hold) is(flag holdFlags) bool { return h.flags&flag != 0 }

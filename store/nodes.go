@@ -97,3 +97,10 @@ func (t *tx) workersFor(task *Task) ([]*nodeRow, error) {
 		WHERE n.beat_at >= ? ORDER BY n.name`, task.HandlerName(), t.liveSince())
 	return filter(nodes, func(n *nodeRow) bool { return n.roles().Queues[task.QueueName()] > 0 }), err
 }
+
+// PeerInTouch reports whether another node has stored a heartbeat lately. One that
+// has not can reap nobody for a lease to come.
+func (s *Store) PeerInTouch(ctx context.Context, node int64, within time.Duration) (bool, error) {
+	t := s.glance(ctx)
+	return selectValue[bool](t, `SELECT TRUE FROM tickq_nodes WHERE id <> ? AND beat_at > `+t.nowSQL()+` - ? LIMIT 1`, node, within.Microseconds())
+}

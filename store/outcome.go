@@ -125,7 +125,7 @@ func (t *tx) judge(v *verdict) (state State, reason string, again bool) {
 			k.Losses = losses
 			return Lost, v.reason, true
 		}
-		if state = Lost; v.hold.is(atomic) {
+		if state = Lost; v.hold.is(transactional) {
 			state = Failed // Its transaction is known not to have committed.
 		}
 		return state, withNote(v.reason, fmt.Sprintf("gave up after %d losses in a row", maxLosses)), false
@@ -135,7 +135,7 @@ func (t *tx) judge(v *verdict) (state State, reason string, again bool) {
 		}
 	case Refused:
 		at := t.clock.add(min(100*time.Millisecond<<refusals, 30*time.Second))
-		if refusals < maxRefusals && (v.hold.is(atomic) || worthwhile(at)) {
+		if refusals < maxRefusals && (v.hold.is(transactional) || worthwhile(at)) {
 			k.Refusals, k.RetryAt = refusals, at
 			return Failed, v.reason, true
 		}

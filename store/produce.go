@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// Lookahead is the furthest ahead that a Planner may put a tick.
+const Lookahead = 5 * time.Second
+
 // Due is a task that a producer must bring up to date.
 type Due struct {
 	// Revisions are those in force from Through on, oldest first.

@@ -39,7 +39,7 @@ func entryTickID(e *entry) int64 { return e.TickID }
 func entryGateID(e *entry) int64 { return e.GateID }
 
 // makeReady lets workers claim the tick, from the time that it may start.
-func (t *tx) makeReady(g *gate, k *tick) {
+func (t *tx) makeReady(g *gate, k *tick) *entry {
 	task := g.task()
 	e := &entry{Queue: task.QueueName(), position: position{t.runAt(g, k), k.ID}, GateID: g.ID, handler: task.HandlerName()}
 	if k.Cause == ByReplay || k.Cause == ByBackfill || k.NextFire.add(task.Offset()) <= t.clock {
@@ -49,6 +49,7 @@ func (t *tx) makeReady(g *gate, k *tick) {
 		e.nodeName = g.NodeName
 	}
 	t.newEntries = append(t.newEntries, e)
+	return e
 }
 
 func (t *tx) saveEntries() error {

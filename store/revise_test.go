@@ -170,3 +170,24 @@ func TestOncePerHoldsAcrossScheduleTriggerAndBackfill(t *testing.T) {
 		}
 	})
 }
+
+func TestNoTickOfTheOldScheduleStartsAfterAnEditInACallersTransaction(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "pay", Schedule: "old"})
+		soon := time.Now().Truncate(time.Second).Add(2 * time.Second)
+		r.insert("pay", soon)
+		tx, err := r.db.SQL.Begin()
+		r.check(err)
+		r.check(r.PutTasks(r.ctx, tx, []store.Task{{Name: "pay", Schedule: "new"}}))
+		r.check(tx.Commit())
+		if !time.Now().Before(soon) {
+			r.Log("the machine is too slow for the edit to come first")
+			return
+		}
+
+		time.Sleep(time.Until(soon))
+		r.seat("a").claimNone("the edit came before it")
+		r.check(r.Pause(r.ctx, "pay", 0)) // A second edit, before any producer has looked.
+		r.expectStates("pay")
+	})
+}

@@ -33,17 +33,11 @@ func (s *Session) Discard() { s.tainted = true }
 // WithSession lends work a connection. When ctx ends, whatever runs on it is
 // killed on the server, which closing the socket would not do.
 func (s *Store) WithSession(ctx context.Context, c *Claim, work func(*Session) error) error {
-	// The named lock lets any node find this connection, with no extra grant. The
-	// setting lets an XA transaction use temporary tables.
-	const (
-		enter = `SET @tickq_session = GET_LOCK('%s', 0)
-			/*!80029 , @tickq_detach = @@xa_detach_on_prepare, SESSION xa_detach_on_prepare = OFF */`
-		leave = `SET @tickq_session = RELEASE_LOCK('%s') /*!80029 , SESSION xa_detach_on_prepare = @tickq_detach */`
-	)
-	conn, err := s.pools.user.Conn(ctx)
+	conn, giveBack, err := s.lend(ctx)
 	if err != nil {
 		return Errorf(ErrNoEffect, "connect: %w", s.glance(ctx).explain(err))
 	}
+	defer giveBack()
 	session := &Session{Conn: conn, store: s, claim: c}
 	if s.dialect == sqliteDialect { // There a cancelled context does interrupt the statement.
 		defer session.close(func() bool { return true })
@@ -51,13 +45,31 @@ func (s *Store) WithSession(ctx context.Context, c *Claim, work func(*Session) e
 	}
 
 	name, after := s.sessionName(c.TickID, c.claimedAt), context.WithoutCancel(ctx)
-	if _, err := s.on(ctx, conn).exec(fmt.Sprintf(enter, name)); err != nil {
+	leave, err := s.on(ctx, conn).enterSession(name)
+	if err != nil {
 		discard(conn)
 		return Errorf(ErrNoEffect, "connect: %w", err)
 	}
 	spare := context.AfterFunc(ctx, func() { _, _ = s.on(after, s.pools.write).killSession(name) }) // Finish tries again.
-	defer session.close(func() bool { return spare() && s.on(after, conn).succeeds(fmt.Sprintf(leave, name)) })
+	defer session.close(func() bool { return spare() && s.on(after, conn).succeeds(leave) })
 	return work(session)
+}
+
+// enterSession takes a named lock, by which any node can find this connection with
+// no extra grant. It returns the statement that undoes it.
+func (t *tx) enterSession(name string) (leave string, err error) {
+	lock, leave := `@tickq_session = GET_LOCK('`+name+`', 0)`, `SET @tickq_session = RELEASE_LOCK('`+name+`')`
+	// MySQL allows temporary tables inside XA only with this setting, which few users may change.
+	if !t.store.plainSessions.Load() {
+		const denied = 1227
+		_, err = t.exec(`SET /*!80029 @tickq_detach = @@xa_detach_on_prepare, SESSION xa_detach_on_prepare = OFF, */ ` + lock)
+		if !isMySQLError(err, denied) {
+			return leave + ` /*!80029 , SESSION xa_detach_on_prepare = @tickq_detach */`, err
+		}
+		t.store.plainSessions.Store(true)
+	}
+	_, err = t.exec(`SET ` + lock)
+	return leave, err
 }
 
 // close hands the connection back. If it is not sure to be idle, the claim is

@@ -52,6 +52,9 @@ func (s *Session) Transact(ctx context.Context, node string, work func(*sql.Tx) 
 		return Errorf(ErrNoEffect, "begin: %w", err)
 	}
 
+	if err := s.checkCurrent(t); err != nil {
+		return err
+	}
 	began := time.Now()
 	message, err := work(tx)
 	t.timeout += time.Since(began) // A large transaction takes its time to commit or roll back.
@@ -95,6 +98,18 @@ func (s *Session) begin(ctx context.Context) (*sql.Tx, error) {
 	return tx, err
 }
 
+// checkCurrent is for SQLite, where BEGIN may have waited for longer than a lease.
+func (s *Session) checkCurrent(t *tx) error {
+	if t.dialect != sqliteDialect {
+		return nil
+	}
+	current, err := selectValue[bool](t, `SELECT TRUE FROM tickq_ticks WHERE id = ? AND state = 'pending' AND attempt = ?`, s.claim.TickID, s.claim.Attempt-1)
+	if err == nil && !current {
+		return ErrSuperseded
+	}
+	return err
+}
+
 // markDone is the fence. A reaper has counted the attempt, and a cancel has
 // changed the state. It comes last, so a slow handler holds no lock of tickq's.
 func (s *Session) markDone(t *tx, node, message string) error {
@@ -117,6 +132,8 @@ func (s *Session) blame(ctx context.Context, t *tx, err error) error {
 	switch {
 	case ctx.Err() != nil || errors.Is(err, ErrSuperseded):
 		return err
+	case isMySQLError(err, errXATemporaryTable):
+		return Errorf(ErrInvalid, "to use a temporary table here, grant SESSION_VARIABLES_ADMIN or set xa_detach_on_prepare = OFF on the server: %w", err)
 	case isMySQLError(err, errXAState) && strings.Contains(err.Error(), "ACTIVE"), errors.Is(err, sql.ErrTxDone):
 		return Errorf(ErrInvalid, "a statement would end the transaction that keeps this task exactly-once "+
 			"(COMMIT, ROLLBACK, TRUNCATE or DDL); do without it, or set transaction: false: %w", err)

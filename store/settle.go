@@ -84,13 +84,12 @@ func (t *tx) settle(tasks []*taskRow) error {
 
 func (r *revision) removalReason() string { return "the task was removed by " + r.Actor }
 
-// withdraw deletes the unstarted scheduled ticks that lie after their task's watermark and revision.
+// withdraw deletes the unstarted scheduled ticks that lie after their task's watermark.
 func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick) bool) error {
-	from := func(r *taskRow) instant { return max(r.revision.since, r.ProducedThrough) }
-	tasks = filter(tasks, func(r *taskRow) bool { return r.LastFire > from(r) })
+	tasks = filter(tasks, func(r *taskRow) bool { return r.LastFire > r.ProducedThrough })
 	earliest, byName := never, indexBy(tasks, taskName)
 	for _, r := range tasks {
-		earliest = min(earliest, from(r))
+		earliest = min(earliest, r.ProducedThrough)
 	}
 	ticks, err := selectIn[tick](t, `SELECT `+tickColumns+` FROM tickq_ticks FORCE INDEX (one_per_due_time)
 		WHERE fire_time > ? AND task IN (?) AND state = 'pending' AND cause = 'schedule' AND attempt = 0`, project(tasks, taskName), earliest)
@@ -99,7 +98,7 @@ func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick)
 	}
 	var ids []int64
 	for _, k := range ticks {
-		if g := gates[k.GateID]; g != nil && waits(k) && k.FireTime > from(byName[g.Task]) {
+		if g := gates[k.GateID]; g != nil && waits(k) && k.FireTime > byName[g.Task].ProducedThrough {
 			ids = append(ids, k.ID)
 			byName[g.Task].LastFire = min(byName[g.Task].LastFire, k.PrevFire)
 			g.LineEnd = min(g.LineEnd, k.FireTime-1)
@@ -127,4 +126,26 @@ func (t *tx) unwindFuture(r *taskRow) error {
 		return err
 	}
 	return execIn(t, `DELETE FROM tickq_gaps WHERE first_fire > ? AND id IN (?)`, ids, t.clock)
+}
+
+// mayBeWithdrawn reports a tick that may have been inserted before its task's last edit.
+func (g *gate) mayBeWithdrawn(k *tick) bool {
+	return k.Cause == BySchedule && k.Attempt == 0 && k.FireTime <= g.revision.since.add(Lookahead)
+}
+
+// holdBackUnsettled postpones the candidates that a producer is yet to withdraw,
+// after an edit in a caller's transaction, and returns the others.
+func (t *tx) holdBackUnsettled(candidates []*candidate) ([]*candidate, error) {
+	suspects := filter(candidates, func(c *candidate) bool { return c.gate.mayBeWithdrawn(c.tick) })
+	rows, err := selectIn[taskRow](t, `SELECT name, produced_through FROM tickq_tasks WHERE name IN (?) AND NOT settled`,
+		project(suspects, func(c *candidate) string { return c.gate.Task }))
+	unsettled := indexBy(rows, taskName)
+	return filter(candidates, func(c *candidate) bool {
+		r := unsettled[c.gate.Task]
+		if c.gate.unsettled = r != nil; r == nil || !c.gate.mayBeWithdrawn(c.tick) || c.tick.FireTime <= r.ProducedThrough {
+			return true
+		}
+		t.postpone(c, time.Second)
+		return false
+	}), err
 }

@@ -102,9 +102,7 @@ func (t *tx) admitShards(w *Claimant, candidates []*candidate) (admitted []*cand
 		}
 		switch {
 		case t.clashes(c.tick, heads[task.Name]):
-			t.spentEntries = append(t.spentEntries, c.entry)
-			t.makeReady(c.gate, c.tick)
-			t.newEntries[len(t.newEntries)-1].RunAt = t.clock.add(sharePatience / 4)
+			t.postpone(c, sharePatience/4)
 		case w.takeShare(c, workers[task.Name], t.clock):
 			admitted = append(admitted, c)
 			heads[task.Name] = append(heads[task.Name], &head{Running: true, Shards: c.tick.Shards})

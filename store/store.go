@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -27,6 +28,8 @@ type Store struct {
 	readied, cued signal
 	// alerted fires when there are new alerts to deliver.
 	alerted signal
+	// plainSessions is set once the server has refused the settings of a Session.
+	plainSessions atomic.Bool
 	// probing is held while row locks are being checked.
 	probing sync.Mutex
 }

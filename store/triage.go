@@ -55,7 +55,16 @@ func (t *tx) loadCandidates(entries []*entry) ([]*candidate, error) {
 			candidates = append(candidates, &candidate{entry: e, tick: k, gate: g})
 		}
 	}
+	if candidates, err = t.holdBackUnsettled(candidates); err != nil {
+		return nil, err
+	}
 	return t.lockSiblings(candidates)
+}
+
+// postpone moves a candidate's entry back, so that workers do not keep finding it.
+func (t *tx) postpone(c *candidate, by time.Duration) {
+	t.spentEntries = append(t.spentEntries, c.entry)
+	t.makeReady(c.gate, c.tick).RunAt = t.clock.add(by)
 }
 
 // dismiss ends the candidates that have an excuse, and with each the ticks behind

@@ -163,7 +163,6 @@ func TestWrapWorksWithAnyPoolAndLeavesItAsItWas(t *testing.T) {
 }
 
 func TestHandlersLeaveConnectionsForTickq(t *testing.T) {
-	t.Skip("WithSession does not call lend yet")
 	t.Parallel()
 	db := testdb.MySQL(t)
 	pool := openPool(t, db, "", 4)

@@ -18,36 +18,52 @@ import (
 func termMargin(lease time.Duration) time.Duration { return min(lease/5, store.KillGrace) }
 func killMargin(lease time.Duration) time.Duration { return termMargin(lease) / 4 }
 
-// untilCutoff is the time left for a run whose lease was last renewed at the given time.
-func (r *run) untilCutoff(renewed time.Time) time.Duration {
-	c := r.claim
-	return max(time.Until(renewed.Add(c.Lease)), time.Until(c.Asked.Add(c.Protected))) - termMargin(c.Lease)
-}
-
-func (r *run) armCutoff() {
-	// A busy file is no cut-off: while it is locked, no other process can give this one up.
-	if r.queue.db.Dialect() != migrations.SQLite {
-		r.moveCutoff(r.claim.Asked)
-	}
-}
-
-func (r *run) moveCutoff(renewed time.Time) {
+// untilCutoff is the time left before the run must be told to end.
+func (r *run) untilCutoff() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.ended:
-	case r.cutoff == nil:
-		r.cutoff = time.AfterFunc(r.untilCutoff(renewed), r.cutOff)
-		r.timers = append(r.timers, r.cutoff)
-	case r.cutoff.Stop():
-		r.cutoff.Reset(r.untilCutoff(renewed))
+	c := r.claim
+	return max(time.Until(r.renewed.Add(c.Lease)), time.Until(c.Asked.Add(c.Protected))) - termMargin(c.Lease)
+}
+
+// extendLease counts the lease from a later time, unless the run has been given up.
+func (r *run) extendLease(from time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.givenUp && from.After(r.renewed) {
+		r.renewed = from
 	}
 }
 
-func (r *run) cutOff() {
-	lease := r.claim.Lease
-	r.stop(&stopCause{store.Interrupted, "interrupted: the worker was cut off from the database, and another could soon start the task"},
-		termMargin(lease)-killMargin(lease))
+// watchCutoff sets a timer that stops the run, or sets itself again if the lease was renewed.
+func (r *run) watchCutoff() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cutoff = time.AfterFunc(time.Until(r.renewed.Add(r.claim.Lease))-termMargin(r.claim.Lease), r.checkCutoff)
+	r.timers = append(r.timers, r.cutoff)
+}
+
+func (r *run) checkCutoff() {
+	w, lease := r.queue.Worker, r.claim.Lease
+	if w.db.Dialect() == migrations.SQLite && r.untilCutoff() <= 0 {
+		// A busy file is no cut-off, unless a peer gets at it while this process does not.
+		if asked := time.Now(); w.node.MayBeReaped(r.ctx) {
+			time.Sleep(termMargin(lease) / 2) // The file may have come free just now.
+		} else {
+			r.extendLease(asked)
+		}
+	}
+	left := r.untilCutoff()
+	if left <= 0 {
+		cause := &stopCause{store.Interrupted, "interrupted: the worker was cut off from the database, and another could soon start the task"}
+		r.stop(cause, left+termMargin(lease)-killMargin(lease))
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.ended {
+		r.cutoff.Reset(left)
+	}
 }
 
 // renew follows each heartbeat. It extends the lease of the runs that the database
@@ -79,9 +95,8 @@ func (w *Worker) renew(ctx context.Context, sent time.Time) error {
 }
 
 func (r *run) obey(standing store.Standing, renewed time.Time) {
-	onSQLite := r.queue.db.Dialect() == migrations.SQLite
-	if standing != store.GivenUp && standing != store.Superseded && !onSQLite && renewed.After(r.claim.Asked) {
-		r.moveCutoff(renewed)
+	if standing != store.GivenUp && standing != store.Superseded {
+		r.extendLease(renewed)
 	}
 	if r.ctx.Err() != nil && standing != store.Superseded {
 		return
@@ -89,9 +104,9 @@ func (r *run) obey(standing store.Standing, renewed time.Time) {
 	switch standing {
 	case store.Held:
 	case store.GivenUp:
-		if onSQLite {
-			r.moveCutoff(r.claim.Asked)
-		}
+		r.mu.Lock()
+		r.givenUp = true
+		r.mu.Unlock()
 	case store.Superseded:
 		r.cancel(&stopCause{store.Interrupted, "interrupted: the tick has moved on without this attempt"})
 		r.killNow()

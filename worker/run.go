@@ -30,11 +30,14 @@ type run struct {
 
 	mu      sync.Mutex
 	message string
-	// timers are stopped at the end. cutoff is one of them, and moves with each heartbeat.
+	// timers are stopped at the end. cutoff is one of them.
 	timers []*time.Timer
 	cutoff *time.Timer
-	killed time.Time
-	ended  bool
+	// renewed is when the lease was last known to begin anew. It stays put once the run is givenUp.
+	renewed time.Time
+	givenUp bool
+	killed  time.Time
+	ended   bool
 
 	// outcome is set at the end. tries counts how often it was deferred.
 	outcome store.Outcome
@@ -50,7 +53,7 @@ type stopCause struct {
 func (c *stopCause) Error() string { return c.reason }
 
 func (q *queue) newRun(c *store.Claim) *run {
-	r := &run{queue: q, claim: c, kill: make(chan struct{})}
+	r := &run{queue: q, claim: c, renewed: c.Asked, kill: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancelCause(q.base)
 	return r
 }
@@ -63,7 +66,7 @@ func (r *run) execute() {
 		r.end(store.Unstarted, "")
 		return
 	}
-	r.armCutoff()
+	r.watchCutoff()
 	if c.ReplaceAfter > 0 {
 		r.after(time.Until(c.Asked.Add(c.ReplaceAfter))+20*time.Millisecond, r.queue.node.Hurry)
 	}

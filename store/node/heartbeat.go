@@ -31,6 +31,12 @@ func (n *Node) InTouch() time.Duration {
 	return time.Since(n.contact.since)
 }
 
+// MayBeReaped reports whether any peer is in a position to give this node up.
+func (n *Node) MayBeReaped(ctx context.Context) bool {
+	inTouch, err := n.db.PeerInTouch(ctx, n.ID, 2*beatInterval)
+	return inTouch || err != nil
+}
+
 // Hurry sends the next heartbeat now.
 func (n *Node) Hurry() {
 	select {
