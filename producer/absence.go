@@ -44,11 +44,11 @@ func (c *cursor) absent(ctx context.Context, at time.Time) error {
 
 func (c *cursor) judgeAbsent(ctx context.Context, at time.Time) (DueTime, error) {
 	r := c.revisionAt(at)
-	period := cmp.Or(r.Task.OncePer, c.Task.OncePer)
+	period, zone := c.periodAt(at)
 	var periodStart time.Time
 	if period != "" {
 		var end time.Time
-		periodStart, end = period.Around(at.In(zoneOf(&r.Task)))
+		periodStart, end = period.Around(at.In(zone))
 		holder, err := c.holderOf(ctx, window{periodStart, end})
 		if err != nil || holder.Tick != 0 {
 			return coveredBy(holder, period), err
@@ -78,6 +78,23 @@ func (c *cursor) judgeAbsent(ctx context.Context, at time.Time) (DueTime, error)
 		return DueTime{Verdict: Pending, absence: unreached}, nil
 	}
 	return DueTime{Verdict: Missing, absence: unreached}, nil
+}
+
+// periodAt gives the once_per that bears on a fire time: the task's then, the one that
+// a backfill goes by now, or that of the leader which the fire time comes from.
+func (c *cursor) periodAt(at time.Time) (store.Period, *time.Location) {
+	task := &c.revisionAt(at).Task
+	if task.OncePer == "" && c.Task.OncePer != "" {
+		task = &c.Task
+	} else if task.OncePer == "" && task.After != "" {
+		if _, s := c.line.next(at.Add(-instant)); s != nil {
+			task = s.task
+		}
+	}
+	if task.OncePer == "" {
+		return "", nil
+	}
+	return task.OncePer, zoneOf(task)
 }
 
 func coveredBy(holder DueTime, period store.Period) DueTime {
@@ -115,7 +132,7 @@ func (c *cursor) holderOf(ctx context.Context, period window) (DueTime, error) {
 // recorded gives the verdicts on those of a task's fire times in a window that have ticks, by microsecond.
 func recorded(ctx context.Context, db *store.Store, task string, w window) (map[int64]DueTime, error) {
 	dues, set := map[int64]DueTime{}, shardSet{}
-	return dues, db.Traces(ctx, task, w.since, w.until, func(page []store.Trace) error {
+	err := db.Traces(ctx, task, w.since, w.until, func(page []store.Trace) error {
 		for i := range page {
 			if !page[i].FireTime.Equal(set.FireTime) {
 				set = shardSet{}
@@ -125,6 +142,7 @@ func recorded(ctx context.Context, db *store.Store, task string, w window) (map[
 		}
 		return nil
 	})
+	return dues, err
 }
 
 func (c *cursor) gapAt(ctx context.Context, at time.Time) (reason store.GapReason, err error) {

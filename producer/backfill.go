@@ -133,7 +133,7 @@ func (a *archive) backfillLine(ctx context.Context, h *history, chain map[string
 	}
 	var line timeline
 	for _, s := range leading {
-		if s.task, s.through = first, earlier(s.through, end); s.from.Before(s.through) {
+		if s.through = earlier(s.through, end); s.from.Before(s.through) {
 			line = append(line, s)
 		}
 	}

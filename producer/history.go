@@ -89,16 +89,13 @@ func (a *archive) add(record store.TaskRecord, revisions []store.Revision) *hist
 // inherit adds to a task's line the fire times of the tasks that it ran after.
 func (a *archive) inherit(ctx context.Context, h *history) error {
 	end := store.Forever
-	for i, r := range slices.Backward(h.revisions) {
+	for _, r := range slices.Backward(h.revisions) {
 		if r.Task.After != "" && r.Action != store.Removed {
 			leading, err := a.leaderLine(ctx, r.Task.After, r.Since, end, map[string]bool{h.Task.Name: true})
 			if err != nil {
 				return err
 			}
-			for _, s := range leading {
-				s.task, s.paused = &h.revisions[i].Task, false
-				h.line = append(h.line, s)
-			}
+			h.line = append(h.line, leading...)
 		}
 		end = earlier(end, r.Since)
 	}

@@ -81,11 +81,32 @@ func (m Moment) Resolve(now time.Time, zone *time.Location) time.Time {
 	case ageMoment:
 		t = now.Add(-m.age)
 	case wallMoment:
-		t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
+		t = wallTime(t, zone)
 	case dateMoment: // Midnight may be missing or repeated, and noon never is.
 		t, _ = store.Day.Around(time.Date(t.Year(), t.Month(), t.Day(), 12, 0, 0, 0, zone))
 	}
 	return t.UTC()
+}
+
+// local reports that the instant depends on the zone.
+func (m Moment) local() bool { return m.form == wallMoment || m.form == dateMoment }
+
+// asOf turns an age into an instant, so that it no longer moves with the clock.
+func (m Moment) asOf(now time.Time) Moment {
+	if m.form == ageMoment {
+		return At(m.Resolve(now, time.UTC))
+	}
+	return m
+}
+
+// wallTime gives a time that daylight saving skips or repeats the meaning that it has in a schedule.
+func wallTime(t time.Time, zone *time.Location) time.Time {
+	if once, err := schedule.Parse(schedule.Spec{Expression: "@at " + t.Format(time.DateTime), Zone: zone.String()}); err == nil {
+		if at, ok := once.Next(time.Unix(-1, 0)); ok {
+			return at.Add(time.Duration(t.Nanosecond()))
+		}
+	}
+	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
 }
 
 // window is the fire times from since up to, and without, until.
@@ -100,15 +121,9 @@ func windowIn(zone *time.Location, since, until Moment, now time.Time) window {
 	return w
 }
 
-// widestWindow holds the windows of every zone.
-func widestWindow(since, until Moment, now time.Time) window {
-	east, west := time.FixedZone("", 14*60*60), time.FixedZone("", -12*60*60)
-	return window{since.Resolve(now, east), windowIn(west, since, until, now).until}
-}
-
 func (w window) holds(t time.Time) bool { return !t.Before(w.since) && t.Before(w.until) }
 
-// checkOrder refuses a span that cannot hold a past fire time, which is surely a slip.
+// checkOrder refuses a span that ends before it begins, which is surely a slip.
 func checkOrder(zone *time.Location, since, until Moment, now time.Time) error {
 	from, to := since.Resolve(now, zone), until.Resolve(now, zone)
 	if !until.IsZero() && !from.Before(to) {

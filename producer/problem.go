@@ -79,7 +79,7 @@ func (s *scene) judgeRun(r *store.TaskRecord, k store.Tick) (Problem, bool) {
 		return Problem{}, false
 	}
 	// Any fire time that came during the run has had to wait for it.
-	if due := nextFire(r, k.StartedAt.Time); !due.IsZero() && s.Now.Sub(due.Add(r.Task.Offset())) > store.StaleAfter {
+	if due := nextFire(r, later(k.StartedAt.Time, r.Since)); !due.IsZero() && s.Now.Sub(due.Add(r.Task.Offset())) > store.StaleAfter {
 		return Problem{Blocking, fmt.Sprintf("%s, and holds up the tick of %s", run, stamp(due, zoneOf(&r.Task))),
 			tickCommand("cancel", k.ID), r.Task.Overlap != store.OverlapSkip}, true
 	}

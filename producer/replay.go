@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/tickq/tickq/store"
 )
@@ -104,32 +103,10 @@ func pickReplays(ctx context.Context, db *store.Store, req ReplayRequest) (iter.
 	if err != nil {
 		return nil, err
 	}
-	zones := map[string]*time.Location{"": time.UTC}
-	zoneFor := func(task string) (*time.Location, error) {
-		if zones[task] != nil {
-			return zones[task], nil
-		}
-		record, err := db.Task(ctx, task)
-		zones[task] = zoneOf(&record.Task)
-		return zones[task], err
-	}
-	zone, err := zoneFor(req.Task)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkOrder(zone, req.Since, req.Until, now); err != nil {
-		return nil, err
-	}
-	widest := widestWindow(req.Since, req.Until, now)
-	zoned := widest != windowIn(time.UTC, req.Since, req.Until, now)
+	listed := Ticks(ctx, db, store.Filter{Task: req.Task, States: req.States, OldestFirst: true}, req.Since.asOf(now), req.Until.asOf(now))
 	return func(yield func(store.Tick, error) bool) {
-		for k, err := range db.Ticks(ctx, store.Filter{Task: req.Task, States: req.States, Since: widest.since, Until: widest.until, OldestFirst: true}) {
-			w := widest
-			if err == nil && zoned {
-				zone, err = zoneFor(k.Task)
-				w = windowIn(zone, req.Since, req.Until, now)
-			}
-			if (err != nil || w.holds(k.FireTime) && !k.FinishedAt.After(now)) && !yield(k, err) {
+		for k, err := range listed {
+			if !k.FinishedAt.After(now) && !yield(k, err) {
 				return
 			}
 		}

@@ -42,7 +42,7 @@ func Why(ctx context.Context, db *store.Store, task string, at Moment) ([]Explan
 		start, end := store.Day.Around(at.Resolve(e.census.Now, e.zone()).In(e.zone()))
 		return e.day(ctx, window{start, end})
 	case noMoment, ageMoment: // Nobody means the very microsecond of "24h".
-		one, err = e.latest(ctx, earlier(e.census.Now, Moment{form: ageMoment, age: at.age}.Resolve(e.census.Now, time.UTC)))
+		one, err = e.latest(ctx, e.census.Now.Add(-at.age))
 	default:
 		one, err = e.fireTime(ctx, at.Resolve(e.census.Now, e.zone()))
 	}
@@ -194,15 +194,15 @@ func (e *explainer) nothingDue(at, around time.Time, text string) Explanation {
 }
 
 func (e *explainer) day(ctx context.Context, w window) (all []Explanation, err error) {
-	var first, wrong []DueTime
+	var first []DueTime
 	summary := AuditSummary{Verdicts: map[Verdict]int64{}}
 	err = e.audit(ctx, w, func(d DueTime) {
 		if summary.count(d); len(first) < maxExplanations {
 			first = append(first, d)
 		}
 	})
-	if wrong = summary.Examples; summary.DueTimes > maxExplanations {
-		first = wrong
+	if summary.DueTimes > maxExplanations {
+		first = summary.Examples
 		all = append(all, e.tally(w.since, &summary))
 	}
 	for i := 0; i < len(first) && err == nil; i++ {
@@ -274,8 +274,11 @@ func (e *explainer) dueTime(ctx context.Context, d DueTime) (Explanation, error)
 	}
 	switch d.absence {
 	case "":
-		if d.Verdict == Missing || d.Verdict == Pruned {
-			return say("", "is not fully accounted for (%s): %s.", d.Verdict, d.Reason)
+		switch d.Verdict {
+		case Missing:
+			return say(fill, "is partly missing: %s.", d.Reason)
+		case Pruned:
+			return say("", "lies in pruned history: %s.", d.Reason)
 		}
 		return e.tick(ctx, d.Tick)
 	case absence(store.GapPaused):

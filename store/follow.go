@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -64,8 +65,8 @@ func (s *Store) FollowOutput(ctx context.Context, id int64, write func(attempt i
 	return k, err
 }
 
-// cutMark stands where a worker left out the middle of a long output, which is
-// never within a few bytes of the first 32 KiB.
+// cutMark stands where a worker left out the middle of a long output, after
+// its first 32 KiB less any half character.
 var cutMark = regexp.MustCompile(`\n\[tickq: (\d{1,18}) bytes left out\]\n`)
 
 const earliestCut = 32<<10 - 4
@@ -90,12 +91,15 @@ func outputAfter(output string, sent int) (text string, written int) {
 	return text + tail[min(max(sent-tailStart, 0), len(tail)):], max(sent, tailStart+len(tail))
 }
 
-// poll calls look, ever less often, until it is satisfied.
+// poll calls look, ever less often, until it is satisfied. Once look has had an
+// answer, it outlasts an outage of the database.
 func poll(ctx context.Context, look func() (bool, error)) error {
+	answered := false
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		if done, err := look(); done || err != nil {
+		if done, err := look(); done || err != nil && (!answered || !errors.Is(err, ErrUnreachable)) {
 			return err
 		}
+		answered = true
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -36,7 +36,7 @@ func selectEach[R, T any](t *tx, items []T, query func(T) clause) (found []*R, e
 		var parts []string
 		var args []any
 		for _, q := range project(items, query) {
-			parts, args = append(parts, t.unionPart(q.sql)), append(args, q.args...)
+			parts, args = append(parts, `SELECT * FROM (`+q.sql+`) part`), append(args, q.args...)
 		}
 		rows, err := selectRows[R](t, strings.Join(parts, " UNION ALL "), args...)
 		if err != nil {
@@ -46,8 +46,6 @@ func selectEach[R, T any](t *tx, items []T, query func(T) clause) (found []*R, e
 	}
 	return found, nil
 }
-
-func (t *tx) unionPart(query string) string { return `SELECT * FROM (` + query + `) part` }
 
 // search finds the first ticks that a filter and a state pick.
 type search struct {

@@ -3,6 +3,9 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -114,4 +117,31 @@ func (s *Store) Tasks(ctx context.Context, names []string) ([]TaskRecord, error)
 		return nil, fmt.Errorf("read tasks: %w", err)
 	}
 	return project(rows, (*taskRow).record), nil
+}
+
+// Zones returns at least one zone, and among them that of every task.
+func (s *Store) Zones(ctx context.Context) ([]*time.Location, error) {
+	// The last match counts, since a task's arguments come first and may have such a key too.
+	const key = `"zone":"`
+	tails, err := selectColumn[string](s.report(ctx), `SELECT DISTINCT CASE WHEN INSTR(definition, '`+key+`') = 0 THEN ''
+		ELSE SUBSTR(definition, INSTR(definition, '`+key+`')) END FROM tickq_revisions`)
+	if err != nil {
+		return nil, fmt.Errorf("list zones: %w", err)
+	}
+	zones := map[string]*time.Location{}
+	for _, tail := range tails {
+		parts := strings.Split(tail, key)
+		name, _, _ := strings.Cut(parts[len(parts)-1], `"`)
+		zone, err := (&Task{Zone: name}).Location()
+		if err != nil || strings.Count(tail, "}") > 1 {
+			zones["UTC"] = time.UTC // The task is broken, or the key may be an argument's.
+		}
+		if err == nil {
+			zones[zone.String()] = zone
+		}
+	}
+	if len(zones) == 0 {
+		return []*time.Location{time.UTC}, nil
+	}
+	return slices.Collect(maps.Values(zones)), nil
 }

@@ -64,13 +64,17 @@ type listedTick struct {
 
 const listedTickColumns = tickColumns + `, task, shard`
 
-// view shows the tick as running if it is among the holds.
+// view shows the tick as running if it is among the holds. One that was cancelled
+// says so, with the attempt that has yet to stop.
 func (k *listedTick) view(holds map[int64]*hold) Tick {
 	view := k.public(k.Task, k.Shard)
-	// The second test passes over a hold that ended between the two reads.
-	if h := holds[k.ID]; h != nil && k.State == Pending && k.StartedAt != h.claim.ClaimedAt {
-		view.State, view.Attempt, view.Node, view.Reason = Running, k.Attempt+1, h.claim.Node, ""
+	// The last test passes over a hold that ended between the two reads.
+	if h := holds[k.ID]; h != nil && (k.State == Pending || k.State == Cancelled) && k.StartedAt != h.claim.ClaimedAt {
+		view.Attempt, view.Node = k.Attempt+1, h.claim.Node
 		view.StartedAt, view.FinishedAt, view.RetryAt = h.claim.ClaimedAt.optional(), OptionalTime{}, OptionalTime{}
+		if k.State == Pending {
+			view.State, view.Reason = Running, ""
+		}
 	}
 	return view
 }
@@ -126,6 +130,9 @@ func (s *Store) attemptsFrom(ctx context.Context, id int64, first int) (Tick, []
 		return Tick{}, nil, fmt.Errorf("read attempts of tick %d: %w", id, err)
 	}
 	attempts := project(rows, func(a *attempt) Attempt {
+		if a.Number == k.Attempt && a.State == Running && k.State.Ended() { // The ledger learns of some endings first.
+			return Attempt{a.Number, k.State, k.Node, k.StartedAt.Time, k.FinishedAt, k.Reason, string(a.Output)}
+		}
 		return Attempt{a.Number, a.State, a.Node, a.StartedAt.time(), a.FinishedAt.optional(), a.Reason, string(a.Output)}
 	})
 	if k.Attempt > 0 && !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Number == k.Attempt }) {

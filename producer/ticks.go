@@ -1,0 +1,94 @@
+package producer
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/tickq/tickq/store"
+)
+
+// Ticks is Store.Ticks with Moments in place of the filter's Since and Until, so that
+// a date means that day in the zone of each tick's task. An unknown task is an error.
+func Ticks(ctx context.Context, db *store.Store, f store.Filter, since, until Moment) iter.Seq2[store.Tick, error] {
+	return func(yield func(store.Tick, error) bool) {
+		z := &zonedWindows{db: db, since: since, until: until, byTask: map[string]window{}}
+		wide, err := z.widen(ctx, f)
+		if err != nil {
+			yield(store.Tick{}, err)
+			return
+		}
+		sent := 0
+		for k, err := range db.Ticks(ctx, wide) {
+			within := true
+			if err == nil && z.vary {
+				within, err = z.holds(ctx, k)
+			}
+			if !within && err == nil {
+				continue
+			}
+			if sent++; !yield(k, err) || err != nil || sent == f.Limit {
+				return
+			}
+		}
+	}
+}
+
+// zonedWindows is what two moments mean for each task.
+type zonedWindows struct {
+	db           *store.Store
+	since, until Moment
+	now          time.Time
+	// vary is set if tasks in different zones are in play.
+	vary   bool
+	byTask map[string]window
+}
+
+func (z *zonedWindows) in(zone *time.Location) window {
+	w := window{z.since.Resolve(z.now, zone), store.Forever}
+	if !z.until.IsZero() {
+		w.until = z.until.Resolve(z.now, zone)
+	}
+	return w
+}
+
+// widen gives the filter a span that holds every task's window.
+func (z *zonedWindows) widen(ctx context.Context, f store.Filter) (_ store.Filter, err error) {
+	if z.now, err = z.db.Now(ctx); err != nil {
+		return f, err
+	}
+	zones := []*time.Location{time.UTC}
+	if f.Task != "" {
+		record, err := z.db.Task(ctx, f.Task)
+		if err != nil {
+			return f, err
+		}
+		zones[0] = zoneOf(&record.Task)
+	} else if z.since.local() || z.until.local() {
+		if zones, err = z.db.Zones(ctx); err != nil {
+			return f, err
+		}
+	}
+	if z.vary = len(zones) > 1; z.vary {
+		f.Limit = 0
+	}
+	f.Since, f.Until = store.Forever, time.Time{}
+	for _, zone := range zones {
+		w := z.in(zone)
+		f.Since, f.Until = earlier(f.Since, w.since), later(f.Until, w.until)
+	}
+	return f, checkOrder(zones[0], z.since, z.until, z.now)
+}
+
+func (z *zonedWindows) holds(ctx context.Context, k store.Tick) (bool, error) {
+	w, ok := z.byTask[k.Task]
+	if !ok {
+		record, err := z.db.Task(ctx, k.Task)
+		if err != nil {
+			return false, err
+		}
+		w = z.in(zoneOf(&record.Task))
+		z.byTask[k.Task] = w
+	}
+	return w.holds(k.FireTime), nil
+}
