@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickq/tickq/integration/testdb"
 	"github.com/tickq/tickq/store"
 )
 
@@ -274,5 +276,25 @@ func TestATickThatWasReplayedIsNeverPruned(t *testing.T) {
 		if len(replayed) > 0 {
 			r.Errorf("replayed ticks are gone: %v", replayed)
 		}
+	})
+}
+
+func TestANodeThatDisagreesWithTheDatabasesClockPrunesNothing(t *testing.T) {
+	t.Parallel()
+	testdb.EachServer(t, func(t *testing.T, db *testdb.DB) {
+		r := &rig{T: t, Store: db.Open(t), db: db, ctx: t.Context(), base: time.Now().UTC().Truncate(time.Second)}
+		fires := r.history(store.Task{Name: "sync", Keep: 7 * oneDay}, 3, oneDay, oneDay)
+		r.upkeep()
+		pool, err := sql.Open("mysql", fmt.Sprintf("%s?timestamp=%d", db.DSN, r.base.AddDate(1, 0, 0).Unix()))
+		r.check(err)
+		defer func() { r.check(pool.Close()) }()
+		ahead, err := store.Wrap(r.ctx, pool)
+		r.check(err)
+		defer func() { r.check(ahead.Close()) }()
+		pruned, err := ahead.PruneInTurn(r.ctx)
+		if r.check(err); !strings.Contains(pruned.Held, "apart") {
+			r.Errorf("pruned %+v", pruned)
+		}
+		r.expectKept("sync", time.Time{}, fires...)
 	})
 }
