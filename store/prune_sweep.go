@@ -151,11 +151,15 @@ func newSweep(r *taskRow, now instant) *sweep {
 
 // endedAt is when a task was removed or, as a stored one-off, had its time. For any other it is never.
 func (r *taskRow) endedAt() instant {
-	oneOff := r.Origin == stored && strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.task().Schedule)), "@at")
+	oneOff := r.Origin == stored && r.task().oneOff()
 	if r.Origin != removed && !oneOff || r.VisitAt != never || !r.Settled {
 		return never
 	}
 	return max(r.revision.since, r.LastFire)
+}
+
+func (t *Task) oneOff() bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(t.Schedule)), "@at")
 }
 
 // wholePeriodsBefore moves an end back to where its once_per period starts, since

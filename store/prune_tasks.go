@@ -1,6 +1,9 @@
 package store
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // What is pruned of a task besides its ticks. The callers hold the tasks' rows.
 
@@ -40,9 +43,9 @@ func (t *tx) pruneGaps(sweeps []*sweep) error {
 	return t.deleteIDs("tickq_gaps", project(gaps, func(g *gapRow) int64 { return g.ID }))
 }
 
-// pruneRevisions deletes those that governed only pruned time. The first stays, to
-// say when the task began. So does any that a producer may still declare, which
-// would otherwise look new and undo a deploy.
+// pruneRevisions deletes those that governed only pruned time. Any that moved fire
+// times stays, for a forced backfill. So does any that a producer may still declare,
+// which would otherwise look new and undo a deploy.
 func (t *tx) pruneRevisions(sweeps []*sweep, now instant) error {
 	edited, err := selectColumnIn[string](t, `SELECT task FROM tickq_revisions WHERE task IN (?) GROUP BY task HAVING COUNT(*) > 2`,
 		project(sweeps, sweepName))
@@ -58,7 +61,7 @@ func (t *tx) pruneRevisions(sweeps []*sweep, now instant) error {
 		if err != nil {
 			return err
 		}
-		old, err := selectRows[revisionRow](t, `SELECT id, since FROM tickq_revisions WHERE task = ? AND since <= ? ORDER BY id LIMIT ?`,
+		old, err := selectRows[revisionRow](t, `SELECT `+revisionColumns+` FROM tickq_revisions WHERE task = ? AND since <= ? ORDER BY id LIMIT ?`,
 			name, min(before, max(s.PrunedThrough, crowded)), rowsPerTask)
 		if err != nil {
 			return err
@@ -70,8 +73,16 @@ func (t *tx) pruneRevisions(sweeps []*sweep, now instant) error {
 		if err != nil {
 			return err
 		}
-		ids := project(old[1:len(old)-1], func(r *revisionRow) int64 { return r.ID })
-		ids = filter(ids, func(id int64) bool { return id != s.Sighting && id != s.RevisionID && !slices.Contains(sighted, id) })
+		var ids []int64
+		revisions := decodeRevisions(old[:len(old)-1]) // The last governs kept time too.
+		for i, r := range revisions[1:] {
+			if r.timing() == revisions[i].timing() && r.ID != s.Sighting && !slices.Contains(sighted, r.ID) {
+				ids = append(ids, r.ID)
+			}
+		}
+		if len(ids) == 0 {
+			continue
+		}
 		s.PrunedThrough = max(s.PrunedThrough, old[len(old)-1].Since)
 		if err := t.savePrunedThrough([]*sweep{s}); err != nil {
 			return err
@@ -81,6 +92,15 @@ func (t *tx) pruneRevisions(sweeps []*sweep, now instant) error {
 		}
 	}
 	return nil
+}
+
+// timing is equal for revisions that have the same fire times. All one-offs count as
+// equal, since programs put theirs off again and again.
+func (r *revision) timing() string {
+	if task := r.Task; !task.oneOff() {
+		return fmt.Sprintf("%t %q", r.removed(), []any{task.Schedule, task.Dialect, task.Zone, task.ExceptDates, task.AlsoDates, task.After})
+	}
+	return "@at"
 }
 
 // releaseLostTicks does for tasks that are over what their next tick would have

@@ -176,21 +176,21 @@ func TestNothingIsLeftOfARemovedTaskAndNoTickOfAOneOff(t *testing.T) {
 	})
 }
 
-func TestRevisionsStayWhileTheyGovernKeptTime(t *testing.T) {
+func TestRevisionsStayWhileTheyGovernKeptTimeOrMovedFireTimes(t *testing.T) {
 	onEveryDatabase(t, func(r *rig) {
-		for retries := 1; retries <= 4; retries++ {
-			r.put(store.Task{Name: "sync", Retries: retries})
+		for i, schedule := range []string{"@daily", "@daily", "@hourly", "@hourly", "@hourly", "@hourly"} {
+			r.put(store.Task{Name: "sync", Schedule: schedule, Retries: i + 1})
 		}
 		r.history(store.Task{Name: "sync", Keep: time.Hour}, 2, 50*oneDay, 25*oneDay)
-		r.db.Exec(r, `UPDATE tickq_revisions SET since = ? + id * ?`, r.ago(110*oneDay).UnixMicro(), (10 * oneDay).Microseconds())
-		r.prune() // Through 75 days ago, when the third was in force.
+		r.db.Exec(r, `UPDATE tickq_revisions SET since = ? + id * ?`, r.ago(130*oneDay).UnixMicro(), (10 * oneDay).Microseconds())
+		r.prune() // Through 75 days ago, when the fifth was in force.
 		revisions, err := r.Revisions(r.ctx, "sync")
 		r.check(err)
 		var kept []int
 		for _, revision := range revisions {
 			kept = append(kept, revision.Task.Retries)
 		}
-		if want := []int{1, 3, 4, 0}; !slices.Equal(kept, want) {
+		if want := []int{1, 3, 5, 6, 0}; !slices.Equal(kept, want) {
 			r.Errorf("kept the revisions %v, want %v", kept, want)
 		}
 	})

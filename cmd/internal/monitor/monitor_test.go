@@ -117,12 +117,7 @@ func read(t *testing.T, path string) string {
 func TestExampleRulesPassPromtool(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("promtool"); err != nil {
-		const why = "promtool is not installed (Debian has it in the package prometheus)"
-		if os.Getenv("CI") == "true" {
-			t.Fatal(why)
-		}
-		fmt.Fprintln(os.Stderr, "SKIPPED:", why)
-		t.Skip(why)
+		testdb.Skip(t, "promtool is not installed (Debian has it in the package prometheus)")
 	}
 	if out, err := exec.CommandContext(t.Context(), "promtool", "check", "rules", rulesFile).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
