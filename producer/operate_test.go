@@ -49,6 +49,12 @@ func TestThreeBadDaysAreExplainedAndPutRight(t *testing.T) {
 		s.expectWhy(name, at(ago(1).Add(time.Minute)), "nearest fire times are "+ago(1).Format(time.RFC3339), "")
 		s.expectWhy(name, at(ago(-1)), "not due for another", "")
 		s.expectAudit(producer.AuditQuery{}, false, skipped, skipped, skipped, producer.Failed)
+		s.ok(s.newProducer().PutTask(s.ctx, store.Task{Name: "elsewhere", Zone: "Pacific/Kiritimati"}))
+		gaps, err := producer.Gaps(s.ctx, s.db, store.Filter{}, s.moment(ago(2).Format(time.DateOnly)), s.moment(ago(1).Format(time.DateOnly)))
+		if err != nil || len(gaps) != 1 || gaps[0].Reason != store.GapPaused {
+			s.Errorf("the paused day has the gaps %+v (%v)", gaps, err)
+		}
+		s.ok(s.newProducer().DeleteTask(s.ctx, "elsewhere"))
 		if status := s.status(name); !status.NeedsPerson || status.Last.State != store.Failed || !status.NextFire.Equal(ago(-1)) {
 			s.Errorf("status is %+v", status)
 		}

@@ -22,7 +22,7 @@ func Ticks(ctx context.Context, db *store.Store, f store.Filter, since, until Mo
 		for k, err := range db.Ticks(ctx, wide) {
 			within := true
 			if err == nil && z.vary {
-				within, err = z.holds(ctx, k)
+				within, err = z.reaches(ctx, k.Task, k.FireTime, k.FireTime)
 			}
 			if !within && err == nil {
 				continue
@@ -80,15 +80,40 @@ func (z *zonedWindows) widen(ctx context.Context, f store.Filter) (_ store.Filte
 	return f, checkOrder(zones[0], z.since, z.until, z.now)
 }
 
-func (z *zonedWindows) holds(ctx context.Context, k store.Tick) (bool, error) {
-	w, ok := z.byTask[k.Task]
+// reaches reports whether a task's fire times from first to last reach into its window.
+func (z *zonedWindows) reaches(ctx context.Context, task string, first, last time.Time) (bool, error) {
+	w, ok := z.byTask[task]
 	if !ok {
-		record, err := z.db.Task(ctx, k.Task)
+		record, err := z.db.Task(ctx, task)
 		if err != nil {
 			return false, err
 		}
 		w = z.in(zoneOf(&record.Task))
-		z.byTask[k.Task] = w
+		z.byTask[task] = w
 	}
-	return w.holds(k.FireTime), nil
+	return !last.Before(w.since) && first.Before(w.until), nil
+}
+
+// Gaps is Store.Gaps with Moments, as in Ticks.
+func Gaps(ctx context.Context, db *store.Store, f store.Filter, since, until Moment) ([]store.Gap, error) {
+	z := &zonedWindows{db: db, since: since, until: until, byTask: map[string]window{}}
+	wide, err := z.widen(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	gaps, err := db.Gaps(ctx, wide)
+	if err != nil || !z.vary {
+		return gaps, err
+	}
+	var kept []store.Gap
+	for i := 0; i < len(gaps) && (f.Limit == 0 || len(kept) < f.Limit); i++ {
+		within, err := z.reaches(ctx, gaps[i].Task, gaps[i].First, gaps[i].Last)
+		if err != nil {
+			return nil, err
+		}
+		if within {
+			kept = append(kept, gaps[i])
+		}
+	}
+	return kept, nil
 }

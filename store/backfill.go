@@ -122,4 +122,3 @@ func (s *Store) ReplayListed(ctx context.Context, listed []Tick, force, dryRun b
 	}
 	return replayed, nil
 }
-
