@@ -156,6 +156,10 @@ func (e *exam) lacksGrant(denial error) (Finding, error) {
 func (e *exam) checkLocking() (Finding, error) {
 	e.probing.Lock() // Probes that wait for each other could use up a small pool.
 	defer e.probing.Unlock()
+	passed := fine("a second connection skips a locked row")
+	if e.probed && e.pools.borrowed != nil {
+		return passed, nil // By now handlers may have left only one connection.
+	}
 	const lock = `SELECT id FROM tickq_migrations WHERE id = ? FOR UPDATE`
 	var fault string
 	err := e.transact(e.ctx, func(first *tx) error {
@@ -183,7 +187,8 @@ func (e *exam) checkLocking() (Finding, error) {
 	if err == nil && fault != "" {
 		return problem(fault, "connect to one MySQL or MariaDB primary, with no proxy that spreads connections over several"), nil
 	}
-	return fine("a second connection skips a locked row"), err
+	e.probed = err == nil
+	return passed, err
 }
 
 // checkWatermarks finds the tasks that a clock, since set back, has produced far ahead.

@@ -28,10 +28,11 @@ type Store struct {
 	readied, cued signal
 	// alerted fires when there are new alerts to deliver.
 	alerted signal
+	// probing is held while row locks are being checked, and probed set once they have passed.
 	// plainSessions is set once the server has refused the settings of a Session.
 	plainSessions atomic.Bool
-	// probing is held while row locks are being checked.
-	probing sync.Mutex
+	probing       sync.Mutex
+	probed        bool
 }
 
 // Option changes what Open and Wrap do.
@@ -117,13 +118,18 @@ func (s *Store) Migrate(ctx context.Context) error {
 	if err := cmp.Or(s.demand(ctx, serverStage), err); err != nil {
 		return s.explainMigration(ctx, err)
 	}
-	if err = migrations.Up(ctx, s.pools.user, s.dialect.name); err == nil {
-		return nil
+	const tries = 4
+	for try := 1; ; try++ {
+		if err = migrations.Up(ctx, s.pools.user, s.dialect.name); err == nil {
+			return nil
+		}
+		if version, _ := s.SchemaVersion(ctx); version >= migrations.Version {
+			return nil // Another process has done the work meanwhile.
+		}
+		if try == tries || !s.IsBusy(err) {
+			return s.explainMigration(ctx, err)
+		}
 	}
-	if version, _ := s.SchemaVersion(ctx); version >= migrations.Version {
-		return nil // Another process has done the work meanwhile.
-	}
-	return s.explainMigration(ctx, err)
 }
 
 func (s *Store) explainMigration(ctx context.Context, err error) error {

@@ -43,7 +43,7 @@ func findProgram(kind string) (program, bool) {
 func (p program) flags(data string) []string {
 	flags := []string{"--no-defaults", "--datadir=" + data, "--innodb-log-file-size=16M"}
 	if p.kind == "mysql" {
-		flags[2] = "--innodb-redo-log-capacity=16M"
+		flags[2] = "--loose-innodb-redo-log-capacity=16M"
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--user=root")
