@@ -100,7 +100,8 @@ func (p *process) awaitAnswer() error {
 		return err
 	}
 	defer func() { _ = pool.Close() }()
-	for deadline := time.After(patience); pool.Ping() != nil; {
+	// A Galera member answers a ping before it serves tables.
+	for deadline := time.After(patience); pool.QueryRow(`SELECT COUNT(*) FROM mysql.db`).Scan(new(int)) != nil; {
 		select {
 		case <-p.exited:
 			return errors.New("it exited")
