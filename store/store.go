@@ -28,11 +28,11 @@ type Store struct {
 	readied, cued signal
 	// alerted fires when there are new alerts to deliver.
 	alerted signal
-	// probing is held while row locks are being checked, and probed set once they have passed.
 	// plainSessions is set once the server has refused the settings of a Session.
 	plainSessions atomic.Bool
-	probing       sync.Mutex
-	probed        bool
+	// probing is held while row locks are being checked, and probed set once they have passed.
+	probing sync.Mutex
+	probed  bool
 }
 
 // Option changes what Open and Wrap do.
