@@ -5,6 +5,8 @@ package main
 import (
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -25,7 +27,7 @@ func editURL(t *testing.T, address string, edit func(*url.URL)) string {
 func TestRefusedConnections(t *testing.T) {
 	t.Parallel()
 	testdb.EachServer(t, func(t *testing.T, db *testdb.DB) {
-		runScript(t, "testdata/connect/refused.txtar", db.URL,
+		runScript(t, "testdata/staged/refused.txtar", db.URL,
 			"WRONG_PASSWORD="+editURL(t, db.URL, func(u *url.URL) { u.User = url.UserPassword(u.User.Username(), "hunter2") }),
 			"MISSING="+db.URL+"_missing")
 	})
@@ -35,7 +37,14 @@ func TestDatabaseAwayAtTheStart(t *testing.T) {
 	t.Parallel()
 	back := filepath.Join(t.TempDir(), "back")
 	address := editURL(t, testdb.MySQL(t).URL, func(u *url.URL) { u.Host = relayOnceFileExists(t, u.Host, back) })
-	runScript(t, "testdata/connect/away.txtar", address, "BACK="+back)
+	runScript(t, "testdata/staged/away.txtar", address, "BACK="+back)
+}
+
+func TestReplayWaitsForALostRun(t *testing.T) {
+	t.Parallel()
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) }))
+	t.Cleanup(gateway.Close)
+	runScript(t, "testdata/staged/lost.txtar", "", "GATEWAY="+gateway.URL)
 }
 
 // relayOnceFileExists returns an address that hangs up until the file exists, and then leads to the server.
