@@ -15,6 +15,7 @@ import (
 
 const (
 	defaultStatusLimit = 100
+	statusPage         = 1000
 	// recentActions is how many the status of one task shows.
 	recentActions = 10
 )
@@ -133,7 +134,7 @@ func (c *cli) newStatusList(limit int) *statusList {
 func (l *statusList) full() bool { return l.limit > 0 && len(l.listed) >= l.limit }
 
 func (l *statusList) addAll(ctx context.Context, query producer.StatusQuery) error {
-	if query.Limit = producer.MaxStatusPage; l.limit > 0 {
+	if query.Limit = statusPage; l.limit > 0 {
 		query.Limit = min(l.limit, query.Limit)
 	}
 	for !l.full() {

@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +32,7 @@ func (c *cli) ticksCommand() *cobra.Command {
 		Use:   "ticks",
 		Short: "List ticks, newest first",
 		Long: `List ticks, newest first. The table also shows gaps: stretches of fire times that were
-skipped and have no ticks. It ends with now, unless --state or --until is given.
+skipped and have no ticks. With no --state, --since or --until it ends with now.
 With --json there are only ticks, those of the next few seconds included.
 
 ` + timeHelp,
@@ -61,39 +61,24 @@ With --json there are only ticks, those of the next few seconds included.
 }
 
 func (c *cli) listTicks(ctx context.Context, flags ticksFlags) error {
-	if err := checkLimit(flags.limit); err != nil {
+	if err := cmp.Or(checkLimit(flags.limit), c.checkTask(ctx, flags.task), c.checkHandler(ctx, flags.handler)); err != nil {
 		return err
 	}
 	// Producers work a few seconds ahead, and with many tasks those ticks would fill the table.
-	if flags.until.IsZero() && len(flags.states) == 0 && !c.json {
+	if flags.since.IsZero() && flags.until.IsZero() && len(flags.states) == 0 && !c.json {
 		flags.until, _ = producer.ParseMoment("now")
-	}
-	span, err := c.spanOf(ctx, flags.selection)
-	if err != nil {
-		return err
-	}
-	if err := c.checkHandler(ctx, flags.handler); err != nil {
-		return err
-	}
-	filter := span.widest
-	filter.Handler, filter.States = flags.handler, flags.states
-	if flags.limit > 0 && !span.zoned {
-		filter.Limit = max(flags.limit, flags.limit+1) // One more shows whether the list is whole.
 	}
 
 	listed := 0
 	table := c.newTickTable()
-	for row, err := range c.ticksAndGaps(ctx, filter, flags.onlyGaps) {
+	for row, err := range c.ticksAndGaps(ctx, flags) {
 		if err != nil {
 			return err
-		}
-		if span.zoned && !span.touches(row.first, row.last, c.zone(ctx, row.task)) {
-			continue
 		}
 		if listed++; listed > flags.limit && flags.limit > 0 {
 			break
 		}
-		if err := c.addRow(ctx, table, row.item); err != nil {
+		if err := c.addRow(ctx, table, row); err != nil {
 			return err
 		}
 	}
@@ -123,41 +108,35 @@ func (c *cli) checkHandler(ctx context.Context, handler string) error {
 	return store.Errorf(store.ErrNotFound, "no task has the handler %.140q%s", handler, hint(handler, known, "leave out --handler to list all"))
 }
 
-// A row is a store.Tick or a store.Gap, with the fire times that it covers.
-type row struct {
-	item        any
-	task        string
-	first, last time.Time
-}
-
-func tickRow(k store.Tick) row { return row{k, k.Task, k.FireTime, k.FireTime} }
-func gapRow(g store.Gap) row   { return row{g, g.Task, g.First, g.Last} }
-
-// ticksAndGaps merges the two lists, newest first.
-func (c *cli) ticksAndGaps(ctx context.Context, filter store.Filter, onlyGaps bool) iter.Seq2[row, error] {
-	return func(yield func(row, error) bool) {
+// ticksAndGaps merges the two lists, newest first. Each item is a store.Tick or a store.Gap.
+func (c *cli) ticksAndGaps(ctx context.Context, flags ticksFlags) iter.Seq2[any, error] {
+	filter := store.Filter{Task: flags.task, Handler: flags.handler, States: flags.states}
+	if flags.limit > 0 {
+		filter.Limit = max(flags.limit, flags.limit+1) // One more shows whether the list is whole.
+	}
+	return func(yield func(any, error) bool) {
 		var gaps []store.Gap
-		if onlyGaps || !c.json && (len(filter.States) == 0 || slices.Contains(filter.States, store.Skipped)) {
+		if flags.onlyGaps || !c.json && (len(filter.States) == 0 || slices.Contains(filter.States, store.Skipped)) {
 			var err error
-			if gaps, err = c.db.Gaps(ctx, filter); err != nil {
-				yield(row{}, err)
+			if gaps, err = producer.Gaps(ctx, c.db, filter, flags.since, flags.until); err != nil {
+				yield(nil, err)
 				return
 			}
 		}
-		if !onlyGaps {
-			for k, err := range c.db.Ticks(ctx, filter) {
+		if !flags.onlyGaps {
+			for k, err := range producer.Ticks(ctx, c.db, filter, flags.since, flags.until) {
 				for ; err == nil && len(gaps) > 0 && gaps[0].Last.After(k.FireTime); gaps = gaps[1:] {
-					if !yield(gapRow(gaps[0]), nil) {
+					if !yield(gaps[0], nil) {
 						return
 					}
 				}
-				if !yield(tickRow(k), err) {
+				if !yield(k, err) {
 					return
 				}
 			}
 		}
 		for _, gap := range gaps {
-			if !yield(gapRow(gap), nil) {
+			if !yield(gap, nil) {
 				return
 			}
 		}

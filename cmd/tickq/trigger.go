@@ -3,12 +3,10 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tickq/tickq/store"
-	"github.com/tickq/tickq/store/node"
 )
 
 func (c *cli) triggerCommand() *cobra.Command {
@@ -51,7 +49,7 @@ while the task is paused. The schedule does not change.`,
 	return cmd
 }
 
-// await prints the ticks once they have ended, and fails unless all are done. It outlasts an outage.
+// await prints the ticks once they have ended, and fails unless all are done.
 func (c *cli) await(ctx context.Context, ticks []store.Tick) (verdict error) {
 	var ids []int64
 	for _, k := range ticks {
@@ -59,12 +57,6 @@ func (c *cli) await(ctx context.Context, ticks []store.Tick) (verdict error) {
 	}
 	_ = c.stdout.Flush()
 	ticks, err := c.db.Await(ctx, ids...)
-	if errors.Is(err, store.ErrUnreachable) {
-		c.notef("Still waiting: %v", err)
-	}
-	for errors.Is(err, store.ErrUnreachable) && node.Sleep(ctx, reconnectPause) {
-		ticks, err = c.db.Await(ctx, ids...)
-	}
 	if err != nil {
 		return err
 	}
