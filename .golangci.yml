@@ -17,6 +17,8 @@ linters:
   settings:
     govet:
       enable: [nilness]
+    staticcheck:
+      checks: [all, -QF*, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022] # Not matters of taste.
     nolintlint:
       require-explanation: true
       require-specific: true
