@@ -324,7 +324,7 @@ func TestRunTimeTasksComeAndGo(t *testing.T) {
 		}
 
 		a.check(p.DeleteTask(ctx, report.Name))
-		deleted := time.Now()
+		deleted := time.Now().Add(time.Millisecond)
 		page, err := p.ListTasks(ctx, store.TaskFilter{})
 		if a.check(err); len(page) != 1 || page[0].Task.Name != oneOff.Name {
 			a.Errorf("tasks are %+v", page)

@@ -206,7 +206,7 @@ func (c *cluster) produce() {
 
 func (c *cluster) work(random *rand.Rand) {
 	for due := 1; due > 0; {
-		feed := c.db.Feed(c.claimant, store.DefaultQueue)
+		feed := c.db.Feed(c.claimant, store.DefaultQueue, 10)
 		for range 2 { // Its two lanes.
 			claims, err := feed.Claim(c.Context(), 100)
 			for c.check(err); len(claims) > 0; claims = claims[1:] {

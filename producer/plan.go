@@ -92,7 +92,7 @@ func (s *span) skipped(at, next, now time.Time) (last time.Time, reason store.Ga
 // stored. Work that a program asks for "now" must not miss its turn by a moment.
 func overdueOneOff(due store.Due, line timeline) (time.Time, bool) {
 	r := due.Revisions[len(due.Revisions)-1]
-	justStored := due.Stored && r.Action == store.Defined && !due.Through.After(r.Since)
+	justStored := due.Stored && r.Action == store.Defined && due.Through.Sub(r.Since) < time.Second
 	if !justStored || len(line) == 0 || !strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.Task.Schedule)), "@at") {
 		return time.Time{}, false
 	}

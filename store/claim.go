@@ -26,6 +26,9 @@ type Claim struct {
 	// Kind is the kind of handler that the claim was made for.
 	Kind HandlerKind
 
+	// NotBefore is when the handler may start, by this machine's clock. By then the
+	// database's has reached the tick's time.
+	NotBefore time.Time
 	// Asked is this machine's time just before the claim was made. Deadlines
 	// counted from it fall no later than the database's.
 	Asked time.Time
@@ -56,10 +59,16 @@ type Claim struct {
 // claimDue is the claim: one short transaction that locks due entries, closes
 // their gates and records who holds them. It returns the entries that it looked
 // at, some of which it may have ended as stale or left for later.
-func (t *tx) claimDue(w *Claimant, queue string, l lane, from position, limit int) (claims []*Claim, seen []*entry, err error) {
+func (t *tx) claimDue(w *Claimant, queue string, l lane, view laneView, limit int) (claims []*Claim, seen []*entry, err error) {
 	if err := t.readClock(); err != nil {
 		return nil, nil, err
 	}
+	// A claim that is a moment early is dated at the instant, and its handlers wait for that.
+	var notBefore time.Time
+	if early := view.next.sub(t.clock); early > 0 && early <= MaxLead {
+		t.clock, t.asked, notBefore = view.next, t.asked.Add(early), time.Now().Add(early)
+	}
+	from := view.from
 	mine, args := w.condition()
 	seen, err = selectRows[entry](t, `
 		SELECT run_at, tick_id, gate_id FROM tickq_ready r FORCE INDEX (PRIMARY)
@@ -85,7 +94,7 @@ func (t *tx) claimDue(w *Claimant, queue string, l lane, from position, limit in
 	row := t.newClaimRow(w)
 	for _, c := range candidates {
 		if claim := t.grant(w, row, c.gate, c.tick); claim != nil {
-			claims = append(claims, claim)
+			claim.NotBefore, claims = notBefore, append(claims, claim)
 			t.spentEntries = append(t.spentEntries, c.entry)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 )
@@ -17,6 +19,8 @@ const (
 	// commitMargin is how far behind the clock a new entry may appear, because its
 	// transaction took that long. Sweep finds any that took longer.
 	commitMargin = 3 * time.Second
+	// MaxLead is the furthest ahead of its instant that a tick is claimed.
+	MaxLead = 250 * time.Millisecond
 )
 
 // Feed gives one worker the due ticks of one queue. It remembers where in ready
@@ -40,6 +44,11 @@ type Feed struct {
 	claims, claimsAtPeek int
 	// idleClaims counts claims in a row that found due entries locked or not for now.
 	idleClaims int
+
+	// A claim starts lead before its ticks are due, so that its commit is over by then.
+	// pace is how long one takes, on average.
+	lead, pace time.Duration
+	slots      int
 }
 
 type laneView struct {
@@ -48,14 +57,20 @@ type laneView struct {
 	from  position
 	// next is the earliest entry known, or never.
 	next instant
+	// missed is the earliest entry when a claim last came back short. It has been that
+	// since missedSince, for missedFor.
+	missed      instant
+	missedSince time.Time
+	missedFor   time.Duration
 }
 
 // Feed returns a feed of the ticks in a queue that the claimant has handlers for.
-func (s *Store) Feed(w *Claimant, queue string) *Feed {
-	return &Feed{store: s, claimant: w, queue: queue, outdated: true}
+// slots is how many it can run at once.
+func (s *Store) Feed(w *Claimant, queue string, slots int) *Feed {
+	return &Feed{store: s, claimant: w, queue: queue, slots: slots, outdated: true}
 }
 
-// Await returns at the instant that a tick is due.
+// Await returns when it is time to claim a tick.
 func (f *Feed) Await(ctx context.Context) error {
 	for ctx.Err() == nil {
 		if pause, needed := f.needsPeek(); needed {
@@ -65,7 +80,7 @@ func (f *Feed) Await(ctx context.Context) error {
 			}
 		}
 		f.mu.Lock()
-		wait, news := min(f.lanes[punctual].next, f.lanes[behind].next).sub(f.now()), f.news
+		wait, news := min(f.lanes[punctual].next, f.lanes[behind].next).sub(f.horizon()), f.news
 		untilPoll := pollInterval - time.Since(f.peeked)
 		f.mu.Unlock()
 		if wait <= 0 {
@@ -93,7 +108,16 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return false
 }
 
-func (f *Feed) now() instant { return f.clock.add(time.Since(f.peeked)) }
+// horizon is the latest instant whose ticks it is time to claim.
+func (f *Feed) horizon() instant { return f.clock.add(time.Since(f.peeked) + f.lead) }
+
+// nextLead allows for one claim, or for filling every slot. It is partly random,
+// or among equal workers the same one would always come first.
+func (f *Feed) nextLead() time.Duration {
+	const least, perSlot = 5 * time.Millisecond, 20 * time.Microsecond
+	lead := min(least+f.pace+time.Duration(f.slots)*perSlot, MaxLead*2/3)
+	return lead + rand.N(lead/2)
+}
 
 func (f *Feed) needsPeek() (pause time.Duration, needed bool) {
 	f.mu.Lock()
@@ -140,6 +164,7 @@ func (f *Feed) peek(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.clock, f.peeked, f.news, f.outdated, f.claimsAtPeek = now, time.Now(), news, false, f.claims
+	f.lead = f.nextLead()
 	for l := range f.lanes {
 		view := &f.lanes[l]
 		if view.floor == floors[l] { // Otherwise a sweep has just lowered it.
@@ -147,7 +172,7 @@ func (f *Feed) peek(ctx context.Context) error {
 		}
 		view.next, view.from = next[l], position{RunAt: min(next[l], now)}
 	}
-	if min(next[punctual], next[behind]) > now {
+	if min(next[punctual], next[behind]) > now.add(MaxLead) {
 		f.idleClaims = 0
 	}
 	return nil
@@ -180,27 +205,30 @@ func (f *Feed) Sweep(ctx context.Context) error {
 func (f *Feed) Pressing() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.lanes[punctual].next <= f.now()
+	return f.lanes[punctual].next <= f.horizon()
 }
 
-// Blocked reports that due ticks have been out of reach for over a second, as
+// Blocked reports that due ticks have been out of reach for some seconds, as
 // when a frozen node holds their locks.
 func (f *Feed) Blocked() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.idleClaims > 50
+	return slices.ContainsFunc(f.lanes[:], func(view laneView) bool {
+		return view.next == view.missed && view.missedFor > 2*time.Second
+	})
 }
 
-// Claim claims up to limit due ticks. Their handlers may start once it returns.
+// Claim claims up to limit due ticks. Each one's handler may start at its NotBefore.
 //
 // If the error is ErrCommitUnknown it returns claims too. Those must not be run,
 // and must be finished as Unstarted.
 func (f *Feed) Claim(ctx context.Context, limit int) (claims []*Claim, err error) {
-	l, from := f.nextLane()
+	l, view := f.nextLane()
+	began := time.Now()
 	var seen []*entry
 	var spent bool
 	err = f.store.transact(ctx, func(t *tx) (err error) {
-		claims, seen, err = t.claimDue(f.claimant, f.queue, l, from, limit)
+		claims, seen, err = t.claimDue(f.claimant, f.queue, l, view, limit)
 		spent = t.readied
 		return err
 	})
@@ -213,11 +241,17 @@ func (f *Feed) Claim(ctx context.Context, limit int) (claims []*Claim, err error
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	view := &f.lanes[l]
 	if len(seen) < limit {
-		view.next, f.outdated = never, true
-	} else if last := seen[len(seen)-1].position; view.from.before(last) {
-		view.from = last
+		if f.lanes[l].missed != view.next {
+			f.lanes[l].missed, f.lanes[l].missedSince = view.next, began
+		}
+		f.lanes[l].missedFor = began.Sub(f.lanes[l].missedSince)
+		f.lanes[l].next, f.outdated = never, true
+	} else if last := seen[len(seen)-1].position; f.lanes[l].from.before(last) {
+		f.lanes[l].from = last
+	}
+	if len(claims) > 0 {
+		f.pace += (min(time.Since(began), MaxLead) - f.pace) / 2
 	}
 	if f.idleClaims++; len(claims) > 0 || spent {
 		f.idleClaims = 0
@@ -226,13 +260,13 @@ func (f *Feed) Claim(ctx context.Context, limit int) (claims []*Claim, err error
 }
 
 // nextLane prefers punctual ticks, but never lets them starve the rest.
-func (f *Feed) nextLane() (lane, position) {
+func (f *Feed) nextLane() (lane, laneView) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.claims++
-	l, now := punctual, f.now()
+	l, now := punctual, f.horizon()
 	if f.lanes[behind].next <= now && (f.lanes[punctual].next > now || f.claims%8 == 0 || f.idleClaims%2 == 1) {
 		l = behind
 	}
-	return l, f.lanes[l].from
+	return l, f.lanes[l]
 }

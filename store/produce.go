@@ -273,7 +273,7 @@ func (t *tx) markBroken(r *taskRow, cause error, produced *Produced) {
 
 // mendSuccessor tells the last tick from before an edit when the next is due now.
 func (t *tx) mendSuccessor(r *taskRow, successor time.Time) error {
-	if r.ProducedThrough > r.revision.since || r.LastFire == 0 || r.Follows != "" {
+	if r.ProducedThrough >= r.revision.since+second || r.LastFire == 0 || r.Follows != "" {
 		return nil
 	}
 	_, err := t.exec(`UPDATE tickq_ticks SET next_fire = ? WHERE task = ? AND fire_time = ? AND state = 'pending'`,

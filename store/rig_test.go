@@ -96,7 +96,7 @@ func (s *seat) beat() {
 // claim takes up to limit due ticks, from both lanes.
 func (s *seat) claim(limit int) (claims []*store.Claim) {
 	s.Helper()
-	feed := s.Feed(s.Claimant, store.DefaultQueue)
+	feed := s.Feed(s.Claimant, store.DefaultQueue, 10)
 	for i := 0; i < 2 && len(claims) < limit; i++ {
 		more, err := feed.Claim(s.ctx, limit-len(claims))
 		s.check(err)

@@ -92,17 +92,27 @@ func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick)
 		earliest = min(earliest, r.ProducedThrough)
 	}
 	ticks, err := selectIn[tick](t, `SELECT `+tickColumns+` FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE fire_time > ? AND task IN (?) AND state = 'pending' AND cause = 'schedule' AND attempt = 0`, project(tasks, taskName), earliest)
+		WHERE fire_time > ? AND task IN (?) AND cause = 'schedule'`, project(tasks, taskName), earliest)
 	if err != nil {
 		return err
 	}
 	var ids []int64
+	claimed := map[*taskRow]instant{}
 	for _, k := range ticks {
-		if g := gates[k.GateID]; g != nil && waits(k) && k.FireTime > byName[g.Task].ProducedThrough {
-			ids = append(ids, k.ID)
-			byName[g.Task].LastFire = min(byName[g.Task].LastFire, k.PrevFire)
-			g.LineEnd = min(g.LineEnd, k.FireTime-1)
+		g := gates[k.GateID]
+		if g == nil || k.FireTime <= byName[g.Task].ProducedThrough {
+			continue
 		}
+		switch r := byName[g.Task]; {
+		case k.State == Pending && k.Attempt == 0 && waits(k):
+			ids, r.LastFire, g.LineEnd = append(ids, k.ID), min(r.LastFire, k.PrevFire), min(g.LineEnd, k.FireTime-1)
+		case k.FireTime < r.ProducedThrough+second:
+			// It was claimed as the edit was made. No other fire time lies before it, so the edit counts from it.
+			claimed[r] = k.FireTime
+		}
+	}
+	for r, fireTime := range claimed {
+		r.ProducedThrough, r.LastFire, t.holdUntil = fireTime, fireTime, max(t.holdUntil, fireTime)
 	}
 	for _, r := range filter(tasks, func(r *taskRow) bool { return r.LastFire > t.clock.add(time.Minute) }) {
 		if err := t.unwindFuture(r); err != nil {

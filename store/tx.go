@@ -39,6 +39,8 @@ type tx struct {
 	revisions []*revision
 	// unsaved holds changes made in memory, until save writes them.
 	unsaved
+	// holdUntil delays the return from an edit, so that no tick seems to start in spite of it.
+	holdUntil instant
 	// readied, cued and alerted say whom to wake in this process after the commit.
 	readied, cued, alerted bool
 }
@@ -120,6 +122,7 @@ func (s *Store) transactOnce(ctx context.Context, pool *sql.DB, begin string, wo
 	if t.alerted {
 		s.alerted.broadcast()
 	}
+	time.Sleep(min(t.holdUntil.sub(t.clock), MaxLead))
 	return nil
 }
 

@@ -14,7 +14,7 @@ const (
 	// interrupts has run out of patience, and a SIGKILL of the worker may follow.
 	interruptGrace = time.Second
 	// lastChance is how long the worker waits for killed runs, and again for their outcomes to be stored.
-	lastChance = time.Second
+	lastChance = 2 * time.Second
 )
 
 // Interrupt stops the worker without waiting for its ticks to finish. Those that may
@@ -42,17 +42,24 @@ func (w *Worker) drain(claimers *sync.WaitGroup) {
 	}
 
 	for _, r := range w.snapshot() {
+		if r.stuck() {
+			r.abandon()
+		}
 		r.stop(&stopCause{store.Interrupted, "interrupted: the worker was stopped"}, interruptGrace)
 	}
-	if w.idleWithin(interruptGrace + lastChance/2) {
+	if w.idleWithin(interruptGrace + lastChance) {
 		return
 	}
 	for _, r := range w.snapshot() {
-		r.end(store.Unknown, "the worker was stopped, and the handler did not return")
+		r.abandon()
 	}
 	if !w.idleWithin(lastChance) {
 		w.log.Warn("outcomes not stored; their ticks will be lost", zap.Int("ticks", len(w.snapshot())))
 	}
+}
+
+func (r *run) abandon() {
+	r.end(store.Unknown, "the worker was stopped, and the handler did not return")
 }
 
 func (w *Worker) idleWithin(d time.Duration) bool {

@@ -37,7 +37,7 @@ type queue struct {
 
 func newQueue(w *Worker, name string, slots int) *queue {
 	return &queue{
-		Worker: w, name: name, slots: slots, feed: w.db.Feed(w.claimant, name),
+		Worker: w, name: name, slots: slots, feed: w.db.Feed(w.claimant, name, slots),
 		freed: make(chan struct{}, 1), sweepNow: make(chan struct{}, 1),
 	}
 }
@@ -63,6 +63,9 @@ func (q *queue) keepClaiming(ctx context.Context) {
 		if err := q.feed.Await(ctx); err != nil {
 			q.node.Trouble(ctx, "look for due ticks", err)
 			continue
+		}
+		if q.feed.Blocked() {
+			q.node.Complain("due ticks are locked by another node; waiting for it or for the database to cut it off", zap.String("queue", q.name))
 		}
 		switch n := q.reserve(); {
 		case n == 0:
@@ -105,8 +108,6 @@ func (q *queue) claim(ctx context.Context, n int) int {
 	q.start(claims, err == nil)
 	if err != nil {
 		q.node.Trouble(ctx, "claim ticks", err)
-	} else if q.feed.Blocked() {
-		q.node.Complain("due ticks are locked by another node; waiting for it or for the database to cut it off", zap.String("queue", q.name))
 	}
 	return len(claims)
 }

@@ -61,6 +61,7 @@ func (q *queue) newRun(c *store.Claim) *run {
 // execute runs the handler, and ends the run however the handler does.
 func (r *run) execute() {
 	c := r.claim
+	time.Sleep(time.Until(c.NotBefore))
 	// A process that was frozen since the claim may have been given up already.
 	if r.handler == nil || r.queue.interrupted.Err() != nil || time.Since(c.Asked) > c.Lease-termMargin(c.Lease) {
 		r.end(store.Unstarted, "")

@@ -10,7 +10,10 @@ const (
 	groupPoll = 10 * time.Millisecond
 	// deathWait bounds the wait for killed processes, since one in disk I/O, or a
 	// zombie that nobody reaps, still counts as a member of its group.
-	deathWait = 500 * time.Millisecond
+	deathWait = 200 * time.Millisecond
+	// exitNotice is how long news of an exit may take. A worker that wakes from a
+	// freeze learns at once that its command has ended and that it must stop it.
+	exitNotice = 50 * time.Millisecond
 )
 
 // supervise waits for a command to end, and reports whether it was told to. Only a
@@ -25,11 +28,17 @@ func supervise(ctx context.Context, kill <-chan struct{}, g *group) (stopped boo
 
 	select {
 	case <-exited:
-		if err == nil {
-			return false, nil
-		}
 	case <-ctx.Done():
-		stopped = true
+		select {
+		case <-exited:
+		case <-time.After(exitNotice):
+			stopped = true
+		}
+	}
+	if !stopped && err == nil {
+		return false, nil
+	}
+	if stopped {
 		g.terminate()
 		select {
 		case <-exited:
