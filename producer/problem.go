@@ -106,16 +106,16 @@ func (s *scene) problemsOf(c *store.Condition) []Problem {
 		problems = append(problems, noWorker(&c.Task, s.Census))
 	}
 	if c.Lost > 0 {
-		problems = append(problems, Problem{LostTicks, counted(c.Lost, "lost tick"), command("ticks", "--task", name, "--state", "lost"), true})
+		problems = append(problems, Problem{LostTicks, counted(c.Lost, "lost tick"), store.Command("ticks", "--task", name, "--state", "lost"), true})
 	}
 	if c.Failed > 0 {
-		problems = append(problems, Problem{FailedTicks, counted(c.Failed, "failed tick"), command("replay", "--failed", "--task", name), true})
+		problems = append(problems, Problem{FailedTicks, counted(c.Failed, "failed tick"), store.Command("replay", "--failed", "--task", name), true})
 	}
 	if p, ok := s.overlong[name]; ok {
 		problems = append(problems, p)
 	}
 	if c.PausedUntil.After(s.Now) {
-		problems = append(problems, Problem{Paused, pauseText(&c.Revision), command("resume", name), false})
+		problems = append(problems, Problem{Paused, pauseText(&c.Revision), store.Command("resume", name), false})
 	}
 	return problems
 }
@@ -124,26 +124,26 @@ func (s *scene) problemsOf(c *store.Condition) []Problem {
 func obstacles(c *store.Condition, census *store.Census) []Problem {
 	problems := []Problem{}
 	if c.Problem != "" {
-		problems = append(problems, Problem{Broken, "its definition is broken: " + c.Problem, command("check"), true})
+		problems = append(problems, Problem{Broken, "its definition is broken: " + c.Problem, store.Command("check"), true})
 	}
 	if c.ProducedThrough.After(census.Now.Add(store.FarAhead)) {
 		problems = append(problems, Problem{FarAhead, fmt.Sprintf("its ticks were made through %s by a clock that was ahead, so it gets none until then",
-			stamp(c.ProducedThrough, zoneOf(&c.Task))), command("resume", c.Task.Name), true})
+			stamp(c.ProducedThrough, zoneOf(&c.Task))), store.Command("resume", c.Task.Name), true})
 	}
 	switch {
 	case !c.NoProducer:
 	case !slices.ContainsFunc(census.Nodes, func(n store.NodeRecord) bool { return n.Live && n.Producer }):
-		problems = append(problems, Problem{NoProducer, "no producer is running", command("run"), true})
+		problems = append(problems, Problem{NoProducer, "no producer is running", store.Command("run"), true})
 	default:
-		problems = append(problems, Problem{NoProducer, "no live producer declares it: put it back in the task file, or remove it", command("remove", c.Task.Name), true})
+		problems = append(problems, Problem{NoProducer, "no live producer declares it: put it back in the task file, or remove it", store.Command("remove", c.Task.Name), true})
 	}
 	return problems
 }
 
 func noWorker(task *store.Task, census *store.Census) Problem {
-	p, queue := Problem{Kind: NoWorker, NeedsPerson: true, Fix: command("worker")}, task.QueueName()
+	p, queue := Problem{Kind: NoWorker, NeedsPerson: true, Fix: store.Command("worker")}, task.QueueName()
 	if queue != store.DefaultQueue {
-		p.Fix = command("worker", "--queue", queue)
+		p.Fix = store.Command("worker", "--queue", queue)
 	}
 	switch {
 	case !slices.ContainsFunc(census.Nodes, func(n store.NodeRecord) bool { return n.Live && n.Worker }):

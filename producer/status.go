@@ -150,7 +150,7 @@ func Summarize(ctx context.Context, db *store.Store) (Cluster, error) {
 			c.Slots += slots
 		}
 		if n.Stuck > 0 {
-			c.Problems = append(c.Problems, Problem{Kind: Stuck, NeedsPerson: true, Fix: command("nodes"),
+			c.Problems = append(c.Problems, Problem{Kind: Stuck, NeedsPerson: true, Fix: store.Command("nodes"),
 				Text: fmt.Sprintf("node %s has %s that ignored being told to end: restart it to free the slots", n.Name, counted(n.Stuck, "handler"))})
 		}
 	}

@@ -145,7 +145,7 @@ func (e *explainer) fireTime(ctx context.Context, at time.Time) (Explanation, er
 func (e *explainer) coming(at time.Time) Explanation {
 	x := e.say(at, NotDue, "", "%s is not due for another %s.", e.stamp(at), about(at.Sub(e.census.Now)))
 	if !at.After(e.PausedUntil) {
-		x.Text, x.Fix = x.Text+" It will be skipped: the task was "+e.pauseAt(at)+".", command("resume", e.Task.Name)
+		x.Text, x.Fix = x.Text+" It will be skipped: the task was "+e.pauseAt(at)+".", store.Command("resume", e.Task.Name)
 	}
 	return e.withWarning(x)
 }
@@ -169,13 +169,13 @@ func (e *explainer) nothingDue(at, around time.Time, text string) Explanation {
 		return e.say(at, NotDue, "", "%s The task was removed by %s at %s.", text, r.Actor, e.stamp(r.Since))
 	}
 	if e.broken != nil {
-		return e.say(at, NotDue, command("check"), "The task's fire times are unknown, since its definition is broken: %v.", e.broken)
+		return e.say(at, NotDue, store.Command("check"), "The task's fire times are unknown, since its definition is broken: %v.", e.broken)
 	}
 	text += " The task runs " + Describe(&r.Task)
 	if r.Task.Schedule != "" {
 		text += " (" + zoneOf(&r.Task).String() + ")"
 	} else if r.Task.After == "" && r.Task.FixedDelay == 0 {
-		fix = command("trigger", e.Task.Name)
+		fix = store.Command("trigger", e.Task.Name)
 	}
 	prev := e.line.prev(around)
 	switch next, _ := e.line.next(around); {
@@ -222,7 +222,7 @@ func (e *explainer) day(ctx context.Context, w window) (all []Explanation, err e
 	var x Explanation
 	if at, s := e.fromTheBeginning().next(w.since.Add(-instant)); s != nil && w.holds(at) {
 		if x, err = e.fireTime(ctx, at); !at.After(e.created()) && x.Fix != "" {
-			x.Fix = command("backfill", e.Task.Name, "--since", date, "--until", w.until.Format(time.DateOnly))
+			x.Fix = store.Command("backfill", e.Task.Name, "--since", date, "--until", w.until.Format(time.DateOnly))
 		}
 	} else if len(ticks) > 0 {
 		x, err = e.tick(ctx, ticks[0].ID)
@@ -242,13 +242,13 @@ func (e *explainer) tally(day time.Time, summary *AuditSummary) Explanation {
 	}
 	date, fix := day.Format(time.DateOnly), ""
 	if summary.NotOK > 0 {
-		fix = command("audit", "--task", e.Task.Name, "--since", date, "--until", day.Add(36*time.Hour).Format(time.DateOnly))
+		fix = store.Command("audit", "--task", e.Task.Name, "--since", date, "--until", day.Add(36*time.Hour).Format(time.DateOnly))
 	}
 	return e.say(day, worst, fix, "%s had %d due times: %s.", date, summary.DueTimes, text[2:])
 }
 
 func (e *explainer) backfillCommand(at time.Time, flags ...string) string {
-	return command(append([]string{"backfill", e.Task.Name, "--since", e.stamp(at), "--until", e.stamp(at.Add(time.Second))}, flags...)...)
+	return store.Command(append([]string{"backfill", e.Task.Name, "--since", e.stamp(at), "--until", e.stamp(at.Add(time.Second))}, flags...)...)
 }
 
 // pauseAt describes the pause that holds a time, by the revision that began it.
@@ -270,7 +270,7 @@ func (e *explainer) dueTime(ctx context.Context, d DueTime) (Explanation, error)
 	}
 	fill := e.backfillCommand(at)
 	if task.FixedDelay > 0 {
-		fill = command("trigger", e.Task.Name)
+		fill = store.Command("trigger", e.Task.Name)
 	}
 	switch d.absence {
 	case "":
@@ -299,7 +299,7 @@ func (e *explainer) dueTime(ctx context.Context, d DueTime) (Explanation, error)
 	case wasPruned:
 		return say("", "lies in pruned history, so whether it ran is no longer known. Ticks up to %s were pruned.", e.stamp(e.PrunedThrough))
 	case awaitsLeader:
-		return say(command("why", task.After, when), "has no tick yet: %s.", d.Reason)
+		return say(store.Command("why", task.After, when), "has no tick yet: %s.", d.Reason)
 	case unreached:
 		if problems := obstacles(e.condition, e.census); len(problems) > 0 {
 			return say(problems[0].Fix, "has no tick yet: %s.", problems[0].Text)

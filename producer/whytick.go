@@ -76,7 +76,7 @@ func (e *explainer) waiting(ctx context.Context, k store.Tick) (text, fix string
 	now, scheduled := e.census.Now, k.Cause == store.BySchedule
 	switch due := k.FireTime.Add(e.Task.Offset()); {
 	case scheduled && e.PausedUntil.After(now):
-		return "waits, since the task was " + e.pauseAt(now), command("resume", e.Task.Name), nil
+		return "waits, since the task was " + e.pauseAt(now), store.Command("resume", e.Task.Name), nil
 	case k.FireTime.After(now):
 		return "is not due for another " + about(k.FireTime.Sub(now)), "", nil
 	case scheduled && due.After(now):
@@ -99,7 +99,7 @@ func (e *explainer) waiting(ctx context.Context, k store.Tick) (text, fix string
 		return fmt.Sprintf("waits for tick %d (%s), which has held the task's gate on %s for %s", head.ID, e.stamp(head.FireTime), head.Node,
 			about(max(now.Sub(head.StartedAt.Time), 0))), tickCommand("cancel", head.ID), nil
 	case head.State == store.Cancelled:
-		return fmt.Sprintf("waits for tick %d, which was cancelled and has not stopped yet", head.ID), command("nodes"), nil
+		return fmt.Sprintf("waits for tick %d, which was cancelled and has not stopped yet", head.ID), store.Command("nodes"), nil
 	case k.Gated && gate.Lost != 0 && gate.ShutUntil.After(now):
 		text = fmt.Sprintf("waits until %s, because tick %d was lost and may still be running", e.stamp(gate.ShutUntil), gate.Lost)
 		if gate.Lost == k.ID { // It has not ended, so it cannot be resolved or forced as it is.
@@ -141,7 +141,7 @@ func (e *explainer) waitingForSlot(ctx context.Context, gate store.GateRecord) (
 		}
 	}
 	if slots == 0 && e.Task.EveryNode {
-		return fmt.Sprintf("waits for node %s, which alone may run it and is not taking ticks", gate.Node), command("nodes"), nil
+		return fmt.Sprintf("waits for node %s, which alone may run it and is not taking ticks", gate.Node), store.Command("nodes"), nil
 	}
 	records, err := e.db.Tasks(ctx, runners)
 	inQueue := map[string]bool{}

@@ -2,28 +2,15 @@ package producer
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tickq/tickq/store"
 )
 
-var shellSafe = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// command writes a tickq command that can be pasted into a POSIX shell.
-func command(words ...string) string {
-	line := "tickq"
-	for _, word := range words {
-		if !shellSafe.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		line += " " + word
-	}
-	return line
-}
-
 func tickCommand(verb string, id int64, flags ...string) string {
-	return command(append([]string{verb, strconv.FormatInt(id, 10)}, flags...)...)
+	return store.Command(append([]string{verb, strconv.FormatInt(id, 10)}, flags...)...)
 }
 
 // brief writes a duration without its zero parts: 2h, not 2h0m0s.

@@ -204,11 +204,11 @@ func (t *tx) countUnresolved(page map[string]*Condition) error {
 func (t *tx) countWaiting(page map[string]*Condition, running []Tick) error {
 	names := slices.Collect(maps.Keys(page))
 	lines, err := selectIn[stretch](t, `SELECT `+lineColumns+` FROM tickq_gates FORCE INDEX (one_per_shard)
-		WHERE line_start <= LEAST(line_end, ?) AND task IN (?) GROUP BY task`, names, t.clock)
+		WHERE line_start <= LEAST(line_end, ?) AND task IN (?)`, names, t.clock)
 	if err != nil {
 		return err
 	}
-	scheduled, err := selectEach[tally](t, lines, func(s *stretch) clause {
+	scheduled, err := selectEach[tally](t, joinLines(lines), func(s *stretch) clause {
 		return clause{`SELECT task, COUNT(*) AS n FROM tickq_ticks FORCE INDEX (one_per_due_time)
 			WHERE task = ? AND fire_time BETWEEN ? AND ? AND state = 'pending' AND cause = 'schedule' AND gated GROUP BY task`,
 			[]any{s.Task, s.First, min(s.Last, t.clock)}}
@@ -239,12 +239,16 @@ func (t *tx) addRecent(page map[string]*Condition, length int) error {
 	if length == 0 {
 		return nil
 	}
-	rows, err := selectEach[listedTick](t, slices.Sorted(maps.Keys(page)), func(name string) clause {
-		return clause{`SELECT ` + listedTickColumns + ` FROM tickq_ticks FORCE INDEX (one_per_due_time)
+	spots, err := selectEach[spot](t, slices.Sorted(maps.Keys(page)), func(name string) clause {
+		return clause{`SELECT id FROM tickq_ticks FORCE INDEX (one_per_due_time)
 			WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC, shard DESC LIMIT ?`, []any{name, length}}
 	})
-	for _, k := range rows {
-		page[k.Task].Recent = append(page[k.Task].Recent, k.view(nil))
+	if err != nil {
+		return err
+	}
+	ticks, err := t.viewTicks(project(spots, func(k *spot) int64 { return k.ID }), nil)
+	for _, k := range ticks {
+		page[k.Task].Recent = append(page[k.Task].Recent, k)
 	}
 	for _, c := range page {
 		slices.SortFunc(c.Recent, Filter{}.compare)

@@ -23,8 +23,21 @@ type stretch struct {
 	Last  instant `db:"last_fire"`
 }
 
-// lineColumns make a stretch of the lines of a task's gates.
-const lineColumns = `task, MIN(line_start) AS first_fire, MAX(line_end) AS last_fire`
+// lineColumns make a stretch of a gate's line.
+const lineColumns = `task, line_start AS first_fire, line_end AS last_fire`
+
+// joinLines gives each task one stretch that holds the lines of all its shards.
+func joinLines(lines []*stretch) (joined []*stretch) {
+	byTask := map[string]*stretch{}
+	for _, line := range lines {
+		if all := byTask[line.Task]; all != nil {
+			all.First, all.Last = min(all.First, line.First), max(all.Last, line.Last)
+		} else {
+			byTask[line.Task], joined = line, append(joined, line)
+		}
+	}
+	return joined
+}
 
 // queriesPerStatement is well under SQLite's limit on the parts of a UNION.
 const queriesPerStatement = 100
@@ -109,22 +122,23 @@ func (s *search) direction() string {
 
 // query looks no further than the last of what is found already, once that is a full page.
 func (s *search) query(f Filter, index, condition string) clause {
+	if len(s.found) == s.size {
+		f = f.upTo(s.found[s.size-1].FireTime)
+	}
 	where, tie := f.conditions(), "id"
 	if index == "one_per_due_time" { // The shards of a fire time are inserted in order, so this is the same order.
 		tie = "shard"
-	}
-	if len(s.found) == s.size {
-		condition += ` AND ` + s.upTo(s.found[s.size-1].FireTime)
 	}
 	return clause{`SELECT id, fire_time FROM tickq_ticks FORCE INDEX (` + index + `) WHERE ` + where.sql + ` AND ` + condition +
 		` ORDER BY fire_time ` + s.direction() + `, ` + tie + ` ` + s.direction() + ` LIMIT ` + literal(s.size), where.args}
 }
 
-func (s *search) upTo(end instant) string {
-	if s.OldestFirst {
-		return `fire_time <= ` + literal(end)
+// upTo ends the list with a fire time.
+func (f Filter) upTo(end instant) Filter {
+	if f.OldestFirst {
+		return f.between(0, end)
 	}
-	return `fire_time >= ` + literal(end)
+	return f.between(end, never)
 }
 
 func (s *search) scan(index, condition string) error {
@@ -155,7 +169,8 @@ func (s *search) probe() error {
 	if err != nil || end == 0 {
 		return err
 	}
-	return s.scan("by_fire_time", s.inState()+` AND `+s.upTo(end))
+	q := s.query(s.upTo(end), "by_fire_time", s.inState())
+	return s.keep(selectRows[spot](s.tx, q.sql, q.args...))
 }
 
 func (s *search) byHandler() error {
@@ -175,8 +190,9 @@ func (s *search) waiting() error {
 	}
 	// A line of one tick is all in ready, unless an extra has taken its turn.
 	tasks := Filter{Task: s.Task, Handler: s.Handler}.conditions()
-	return s.within(selectRows[stretch](s.tx, `SELECT `+lineColumns+` FROM tickq_gates
-		WHERE (line_start < line_end OR line_start = line_end AND has_extras) AND `+tasks.sql+` GROUP BY task`, tasks.args...))
+	lines, err := selectRows[stretch](s.tx, `SELECT `+lineColumns+` FROM tickq_gates
+		WHERE (line_start < line_end OR line_start = line_end AND has_extras) AND `+tasks.sql, tasks.args...)
+	return s.within(joinLines(lines), err)
 }
 
 // within searches stretches, the most promising first, until the rest lie beyond a full page.
@@ -193,9 +209,9 @@ func (s *search) within(stretches []*stretch, err error) error {
 			break
 		}
 		err = s.keep(selectEach[spot](s.tx, stretches, func(r *stretch) clause {
-			f := s.Filter
+			f := s.between(r.First, r.Last)
 			f.Task, f.Handler = r.Task, ""
-			return s.query(f, "one_per_due_time", s.inState()+` AND fire_time BETWEEN `+literal(r.First)+` AND `+literal(r.Last))
+			return s.query(f, "one_per_due_time", s.inState())
 		}))
 	}
 	return err

@@ -113,6 +113,18 @@ func (f Filter) check() error {
 	return nil
 }
 
+// between narrows the span to the fire times from first to last. Given two bounds
+// on one side, SQLite would seek by either.
+func (f Filter) between(first, last instant) Filter {
+	if first > instantOf(f.Since) {
+		f.Since = first.time()
+	}
+	if last+1 < orNever(f.Until) {
+		f.Until = (last + 1).time()
+	}
+	return f
+}
+
 func (f Filter) conditions() clause {
 	conditions := []clause{{sql: "TRUE"}}
 	add := func(condition string, values ...any) { conditions = append(conditions, clause{condition, values}) }
@@ -122,19 +134,20 @@ func (f Filter) conditions() clause {
 	if f.Handler != "" {
 		add(`0 < (SELECT COUNT(*) FROM tickq_tasks t WHERE t.name = task AND t.handler = ?)`, f.Handler)
 	}
+	if f.After != nil {
+		if at := instantOf(f.After.FireTime); f.OldestFirst {
+			f = f.between(at, never)
+			add(`(fire_time > ? OR id > ?)`, at, f.After.ID)
+		} else {
+			f = f.between(0, at)
+			add(`(fire_time < ? OR id < ?)`, at, f.After.ID)
+		}
+	}
 	if !f.Since.IsZero() {
 		add(`fire_time >= ?`, instantOf(f.Since))
 	}
 	if !f.Until.IsZero() {
 		add(`fire_time < ?`, instantOf(f.Until))
-	}
-	if f.After != nil {
-		at := instantOf(f.After.FireTime)
-		if f.OldestFirst {
-			add(`fire_time >= ? AND (fire_time > ? OR id > ?)`, at, at, f.After.ID)
-		} else {
-			add(`fire_time <= ? AND (fire_time < ? OR id < ?)`, at, at, f.After.ID)
-		}
 	}
 	return joinClauses("AND", conditions...)
 }

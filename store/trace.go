@@ -30,8 +30,8 @@ const tracesPerPage = 10_000
 
 // traceColumns leave the usual tick's text where it is, and ask the events only of a tick that a person may have touched.
 const traceColumns = `id, task, fire_time, prev_fire, shard, shards, state, attempt,
-	CASE WHEN reason LIKE 'resolved as %' AND EXISTS (SELECT 1 FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'resolve') THEN 1 ELSE 0 END +
-	CASE WHEN cause = 'replay' AND EXISTS (SELECT 1 FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'force') THEN 2 ELSE 0 END,
+	CASE WHEN reason LIKE 'resolved as %' AND 0 < (SELECT COUNT(*) FROM tickq_events e FORCE INDEX (events_by_tick) WHERE e.tick_id = k.id AND e.action = 'resolve') THEN 1 ELSE 0 END +
+	CASE WHEN cause = 'replay' AND 0 < (SELECT COUNT(*) FROM tickq_events e FORCE INDEX (events_by_tick) WHERE e.tick_id = k.id AND e.action = 'force') THEN 2 ELSE 0 END,
 	CASE WHEN state <> 'done' OR reason LIKE 'resolved as %' THEN reason ELSE '' END`
 
 // Traces reads the ledger from since to before until, oldest first and a page at a
