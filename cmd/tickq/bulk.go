@@ -18,7 +18,7 @@ const namedTicks = 20
 // bulkReport shows the steps of a replay or a backfill.
 type bulkReport struct {
 	*cli
-	ctx    context.Context //nolint:containedctx // The library's callback has none.
+	ctx    context.Context // The library's callback has none.
 	verb   string
 	dryRun bool
 

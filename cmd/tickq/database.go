@@ -71,7 +71,7 @@ func (c *cli) onDatabase(work func(ctx context.Context) error) func(*cobra.Comma
 		context.AfterFunc(ctx, stop) // A second signal ends the process, even in a blocked write.
 
 		if c.db, err = openExisting(ctx, c.foundDatabase()); err == nil {
-			defer c.db.Close() //nolint:errcheck // The work is committed by then.
+			defer c.db.Close()
 			err = work(ctx)
 		}
 		if err != nil && ctx.Err() != nil {

@@ -56,7 +56,7 @@ func readCrontab(path string) (name string, text []byte, err error) {
 		if file, err = os.Open(path); err != nil { //nolint:gosec // The person named it.
 			return "", nil, err
 		}
-		defer file.Close() //nolint:errcheck // It was only read.
+		defer file.Close()
 		name = path
 	}
 	text, err = io.ReadAll(io.LimitReader(file, crontab.MaxSize+1))

@@ -52,7 +52,7 @@ func (c *cli) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer db.Close() //nolint:errcheck // The work is committed by then.
+	defer db.Close()
 	before, err := db.SchemaVersion(ctx)
 	if err != nil {
 		return err

@@ -73,7 +73,7 @@ func (s *service) serve(signals signals, address string) error {
 		}
 		return err
 	}
-	defer db.Close() //nolint:errcheck // Every outcome is stored, or given up, by then.
+	defer db.Close()
 	s.log.Info("starting", zap.String("version", version()), zap.Stringer("database", db), zap.String("file", s.path))
 	if local {
 		s.log.Warn("no database was named, so this uses " + localDatabase + ", which covers one machine; for a cluster set --db or TICKQ_DB")
