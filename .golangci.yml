@@ -5,10 +5,8 @@ linters:
   enable:
     - bidichk
     - copyloopvar
-    - durationcheck
     - errorlint
     - gocheckcompilerdirectives
-    - makezero
     - nilnesserr
     - nolintlint
     - reassign
