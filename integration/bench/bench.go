@@ -20,6 +20,7 @@ import (
 type bench struct {
 	db                      *database
 	n, slots, tasks, shards int
+	producers, workers      int
 	overlap                 store.Overlap
 	handler, profile        string
 }
@@ -28,6 +29,9 @@ const handlerName = "bench"
 
 // taskName sorts in the order of i.
 func taskName(i int) string { return fmt.Sprintf("bench-%07d", i) }
+
+// measured picks the rows of those tasks. The surroundings' names go on with a letter.
+const measured = `task < 'bench-a'`
 
 func (b *bench) makeTasks(n int, schedule string, catchUp store.CatchUp) []store.Task {
 	tasks := make([]store.Task, n)

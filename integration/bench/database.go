@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/tickq/tickq/store"
 )
@@ -22,9 +23,7 @@ type database struct {
 	temporary string
 }
 
-// openDatabase returns a database with no tasks. It clears one that an earlier run
-// has used, and refuses one that anything else has.
-func openDatabase(ctx context.Context, address string) (db *database, err error) {
+func openDatabase(ctx context.Context, address string, delay time.Duration) (db *database, err error) {
 	db = &database{}
 	driver, dsn := "mysql", address
 	if path, ok := strings.CutPrefix(address, "sqlite:"); ok {
@@ -39,6 +38,11 @@ func openDatabase(ctx context.Context, address string) (db *database, err error)
 			}
 			u.Path = "/" + db.temporary
 		}
+		if delay > 0 {
+			if u.Host, err = delayedRelay(u.Host, delay); err != nil {
+				return nil, err
+			}
+		}
 		address, dsn = u.String(), server+u.Path
 	}
 	db.address = address
@@ -48,7 +52,7 @@ func openDatabase(ctx context.Context, address string) (db *database, err error)
 	if db.sql, err = sql.Open(driver, dsn); err != nil {
 		return nil, err
 	}
-	return db, db.clear(ctx)
+	return db, nil
 }
 
 // reopen drops the store's connections and whatever it remembers.
@@ -70,6 +74,7 @@ func execOnce(ctx context.Context, dsn, statement string) error {
 	return errors.Join(err, db.Close())
 }
 
+// clear empties a database that an earlier run has used, and refuses one that anything else has.
 func (db *database) clear(ctx context.Context) error {
 	foreign, err := db.count(ctx, `SELECT COUNT(*) FROM tickq_tasks WHERE name NOT LIKE 'bench-%'`)
 	if err != nil {
@@ -95,6 +100,15 @@ func (db *database) clear(ctx context.Context) error {
 
 func (db *database) count(ctx context.Context, query string, args ...any) (n int, err error) {
 	err = db.sql.QueryRowContext(ctx, query, args...).Scan(&n)
+	return n, err
+}
+
+// counter reads one of the server's status counters. SQLite has none, and gives 0.
+func (db *database) counter(ctx context.Context, name string) (n int, err error) {
+	if db.Dialect() == "sqlite" {
+		return 0, nil
+	}
+	err = db.sql.QueryRowContext(ctx, `SHOW GLOBAL STATUS LIKE '`+name+`'`).Scan(new(string), &n)
 	return n, err
 }
 

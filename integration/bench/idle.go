@@ -30,20 +30,23 @@ func (b *bench) idle(ctx context.Context) (figures, error) {
 		case <-running.Done():
 			return nil, context.Cause(running)
 		}
-		if err := b.db.sql.QueryRowContext(ctx, `SHOW GLOBAL STATUS LIKE 'Questions'`).Scan(new(string), &statements[i]); err != nil {
+		if statements[i], err = b.db.counter(ctx, "Questions"); err != nil {
 			return nil, err
 		}
 	}
 
+	const probes = 1
+	rss, err := residentMegabytes()
+	return figures{"statements_per_second": round(float64(statements[1]-statements[0]-probes) / span.Seconds()), "rss_mb": rss}, err
+}
+
+func residentMegabytes() (float64, error) {
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	var kilobytes float64
 	_, rss, _ := strings.Cut(string(status), "VmRSS:")
-	if _, err := fmt.Sscan(rss, &kilobytes); err != nil {
-		return nil, err
-	}
-	const probes = 1
-	return figures{"statements_per_second": round(float64(statements[1]-statements[0]-probes) / span.Seconds()), "rss_mb": round(kilobytes / 1024)}, nil
+	_, err = fmt.Sscan(rss, &kilobytes)
+	return round(kilobytes / 1024), err
 }

@@ -72,13 +72,20 @@ func (b *bench) lateness(ctx context.Context, schedule string, first, last time.
 	time.Sleep(500 * time.Millisecond) // Room for a duplicate to show.
 	stop()
 
-	slices.Sort(late)
-	out := figures{"missed": want - len(late), "duplicates": duplicates}
+	out := percentiles(late)
+	out["missed"], out["duplicates"] = want-len(late), duplicates
+	return out, b.db.expect(ctx, len(late), "ticks are stored as done",
+		`SELECT COUNT(*) FROM tickq_ticks WHERE state = 'done' AND fire_time BETWEEN ? AND ? AND `+measured, first.UnixMicro(), last.UnixMicro())
+}
+
+// percentiles are nearest-rank.
+func percentiles(milliseconds []float64) figures {
+	slices.Sort(milliseconds)
+	out := figures{}
 	for name, q := range map[string]float64{"p50_ms": 0.5, "p99_ms": 0.99, "max_ms": 1} {
-		if len(late) > 0 {
-			out[name] = round(late[int(math.Ceil(q*float64(len(late))))-1])
+		if n := float64(len(milliseconds)); n > 0 {
+			out[name] = round(milliseconds[int(math.Ceil(q*n))-1])
 		}
 	}
-	return out, b.db.expect(ctx, len(late), "ticks are stored as done",
-		`SELECT COUNT(*) FROM tickq_ticks WHERE state = 'done' AND fire_time BETWEEN ? AND ?`, first.UnixMicro(), last.UnixMicro())
+	return out
 }

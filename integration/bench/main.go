@@ -38,9 +38,12 @@ var workloads = map[string]workload{
 	"steady": {100, (*bench).steady},
 	"single": {1, (*bench).steady},
 	"idle":   {1000, (*bench).idle},
+	"scale":  {2000, (*bench).scale},
+	"soak":   {900, (*bench).soak},
+	member:   {1, (*bench).serve},
 }
 
-var errUsage = errors.New("usage: bench --db URL [flags] drain|burst|steady|single|idle [N]")
+var errUsage = errors.New("usage: bench --db URL [flags] drain|burst|steady|single|idle|scale|soak [N]")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -67,6 +70,14 @@ func run(ctx context.Context, args []string) (out figures, err error) {
 	flags.IntVar(&b.tasks, "tasks", 10_000, "how many tasks drain spreads its ticks over")
 	flags.IntVar(&b.shards, "shards", 1, "each task's shards")
 	flags.StringVar(&b.handler, "handler", "none", "what a tick does: "+handlerNames)
+	flags.IntVar(&b.producers, "producers", 1, "how many producers insert the ticks of drain")
+	flags.IntVar(&b.workers, "workers", 1, "how many worker processes scale runs")
+	var around surroundings
+	flags.IntVar(&around.dormant, "dormant", 0, "first store this many tasks that are not due")
+	flags.IntVar(&around.orphans, "orphans", 0, "first store this many due ticks whose handler no worker has")
+	flags.IntVar(&around.history, "history", 0, "first store this many done ticks")
+	flags.BoolVar(&around.snapshot, "snapshot", false, "hold a snapshot open, as a backup does")
+	delay := flags.Duration("delay", 0, "add this much to each round trip to the server")
 	flags.StringVar(&b.profile, "cpuprofile", "", "write a CPU profile of the measured part to this `file`")
 	if err := flags.Parse(args); err != nil {
 		return nil, errUsage
@@ -74,15 +85,25 @@ func run(ctx context.Context, args []string) (out figures, err error) {
 	name := flags.Arg(0)
 	w, ok := workloads[name]
 	b.n, err = strconv.Atoi(cmp.Or(flags.Arg(1), strconv.Itoa(w.n)))
-	if !ok || err != nil || min(b.n, b.tasks, b.shards) < 1 || *address == "" || flags.NArg() > 2 {
+	if !ok || err != nil || min(b.n, b.tasks, b.shards, b.producers, b.workers) < 1 || *address == "" || flags.NArg() > 2 {
 		return nil, errUsage
 	}
 	b.overlap = store.Overlap(*overlap)
 
-	if b.db, err = openDatabase(ctx, *address); err != nil {
+	if b.db, err = openDatabase(ctx, *address, *delay); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, b.db.close()) }()
+	if name != member {
+		if err := b.db.clear(ctx); err != nil {
+			return nil, err
+		}
+	}
+	release, err := b.surround(ctx, around)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if out, err = w.run(&b, ctx); err != nil {
 		return nil, err
 	}
