@@ -27,12 +27,16 @@ type condition struct {
 // findings are the conditions of one kind that hold now, by subject.
 type findings map[string]incident
 
+// brokenSQL is true for a broken task. The index holds one byte of the text, so
+// with > ” the server would read every row.
+const brokenSQL = `broken >= CHAR(1)`
+
 // suspicionSQL is false when CheckConditions would have nothing to do.
 func suspicionSQL(now string) string {
 	overdue := now + ` - ` + literal(2*second)
 	return `EXISTS (SELECT 1 FROM tickq_conditions)
-		OR EXISTS (SELECT 1 FROM tickq_tasks FORCE INDEX (by_broken) WHERE broken > '')
-		OR EXISTS (SELECT 1 FROM tickq_tasks FORCE INDEX (by_visit) WHERE visit_at < ` + overdue + `)
+		OR EXISTS (SELECT 1 FROM tickq_tasks FORCE INDEX (by_broken) WHERE ` + brokenSQL + `)
+		OR (SELECT MIN(visit_at) FROM tickq_tasks) < ` + overdue + `
 		OR EXISTS (SELECT 1 FROM tickq_cues)
 		OR EXISTS (SELECT 1 FROM tickq_claims WHERE claimed_at < ` + now + ` - ` + literal(alertGrace.Microseconds()) + `)
 		OR EXISTS (SELECT 1 FROM tickq_ready WHERE run_at < ` + overdue + `)`
@@ -107,7 +111,7 @@ func (t *tx) track(kind AlertKind, known []*condition, found findings, ripe func
 
 func (t *tx) findBroken() (findings, error) {
 	rows, err := selectRows[incident](t, `SELECT name AS task, broken AS detail FROM tickq_tasks FORCE INDEX (by_broken)
-		WHERE broken > '' AND origin <> 'removed'`)
+		WHERE `+brokenSQL+` AND origin <> 'removed'`)
 	found := findings{}
 	for _, i := range rows {
 		found[i.Task] = *i

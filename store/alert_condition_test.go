@@ -2,10 +2,12 @@ package store_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tickq/tickq/integration/testdb"
 	"github.com/tickq/tickq/store"
 )
 
@@ -33,6 +35,36 @@ func TestAHealthyClusterHasNoUpkeep(t *testing.T) {
 		upkeep := r.upkeep()
 		if upkeep.News = nil; upkeep != (store.Upkeep{}) {
 			r.Errorf("upkeep is %+v", upkeep)
+		}
+	})
+}
+
+func TestUpkeepReadsNoRowsOfHealthyTasks(t *testing.T) {
+	t.Parallel()
+	testdb.EachServer(t, func(t *testing.T, db *testdb.DB) {
+		s, err := store.Wrap(t.Context(), db.SQL)
+		r := &rig{T: t, Store: s, db: db, ctx: t.Context()}
+		r.check(err)
+		defer func() { r.check(s.Close()) }()
+		tasks := make([]store.Task, 1000)
+		for i := range tasks {
+			tasks[i] = store.Task{Name: fmt.Sprint("task-", i), DoneWithin: time.Hour}
+		}
+		r.check(r.PutTasks(r.ctx, nil, tasks))
+		soon := time.Now().Add(time.Hour).UnixMicro()
+		db.Exec(t, `UPDATE tickq_tasks SET visit_at = ?, prune_at = ?`, soon, soon)
+		db.Exec(t, `UPDATE tickq_deadlines SET check_at = ?`, soon)
+		r.upkeep()
+
+		db.SQL.SetMaxOpenConns(1) // The counters are the session's.
+		read := func() (rows int) {
+			var name string
+			r.check(db.SQL.QueryRowContext(r.ctx, `SHOW SESSION STATUS LIKE 'Handler_read_next'`).Scan(&name, &rows))
+			return rows
+		}
+		before := read()
+		if r.upkeep(); read()-before > 50 {
+			t.Errorf("Upkeep read %d index entries", read()-before)
 		}
 	})
 }

@@ -97,12 +97,16 @@ func (s *Store) Upkeep(ctx context.Context) (Upkeep, error) {
 	delivery := func(c Channel) string {
 		return turn(string(c), `EXISTS (SELECT 1 FROM tickq_alerts WHERE `+c.dueSQL(now)+`)`)
 	}
+	// MIN and MAX read one entry. A range may become a scan while many entries await the server's purge.
+	deadline := func(end string) string {
+		return dueSQL(`(SELECT `+end+`(check_at) FROM tickq_deadlines)`, now, 2*longestUnchecked)
+	}
 	rows, err := selectRows[row](t, `SELECT (SELECT COUNT(*) FROM tickq_chores) AS chores,
 		EXISTS (SELECT 1 FROM tickq_incidents) AS collect,
 		`+delivery(ToLog)+` AS log,
 		`+delivery(ToCallback)+` AS callback,
 		`+turn(watchChore, suspicionSQL(now))+` AS conditions,
-		EXISTS (SELECT 1 FROM tickq_deadlines WHERE `+dueSQL("check_at", now, 2*longestUnchecked)+`) AS deadlines,
+		COALESCE(`+deadline("MIN")+` OR `+deadline("MAX")+`, FALSE) AS deadlines,
 		`+turn(pruneChore, pruneWorkSQL(now))+` AS prune`)
 	if names := []string{string(ToCallback), string(ToLog), pruneChore, watchChore}; err == nil && rows[0].Chores < len(names) {
 		err = insertRows(s.on(ctx, s.pools.write), `INSERT INTO tickq_chores (name) VALUES (?) ON DUPLICATE KEY UPDATE name = name`,

@@ -37,7 +37,7 @@ type Pruned struct {
 // pruneWorkSQL is true when the chore c is worth taking.
 func pruneWorkSQL(now string) string {
 	return `ABS(c.due_at - ` + now + `) > ` + literal(idleTurn.Microseconds()) + `
-		OR c.paced_until <= ` + now + ` AND EXISTS (SELECT 1 FROM tickq_tasks FORCE INDEX (by_prune) WHERE prune_at <= ` + now + `)`
+		OR c.paced_until <= ` + now + ` AND (SELECT MIN(prune_at) FROM tickq_tasks) <= ` + now
 }
 
 // PruneInTurn is Prune as nodes do it: for the tasks whose time has come, with
