@@ -50,9 +50,9 @@ func Changes(ctx context.Context, db *store.Store, tasks []store.Task) ([]Change
 		return nil, err
 	}
 	tasks = slices.SortedFunc(slices.Values(tasks), byName)
-	changes := make([]Change, len(tasks))
-	for i, task := range tasks {
-		changes[i] = Change{Task: task.Name, Kind: Added}
+	changes := make([]Change, 0, len(tasks))
+	for _, task := range tasks {
+		changes = append(changes, Change{Task: task.Name, Kind: Added})
 	}
 	var edited []store.Task
 	err := eachTaskPage(ctx, db, store.TaskFilter{}, func(records []store.TaskRecord) error {

@@ -86,7 +86,7 @@ func (s *search) run(holds map[int64]*hold) error {
 	case common && s.Handler == "":
 		return s.scan("by_fire_time", s.inState())
 	case s.Task == "":
-		if err := s.probe(); err != nil || len(s.found) == s.size {
+		if err := s.probe(min(40*s.size, 10_000)); err != nil || len(s.found) == s.size {
 			return err
 		}
 	}
@@ -162,10 +162,10 @@ func (s *search) add(more []*spot) {
 
 // probe reads a little of the ledger in order. That fills the page wherever matches
 // are dense, which is just where the other ways would have much to sort.
-func (s *search) probe() error {
+func (s *search) probe(rows int) error {
 	span := Filter{Since: s.Since, Until: s.Until, After: s.After, OldestFirst: s.OldestFirst}.conditions()
 	end, err := selectValue[instant](s.tx, `SELECT fire_time FROM tickq_ticks FORCE INDEX (by_fire_time) WHERE `+span.sql+`
-		ORDER BY fire_time `+s.direction()+` LIMIT 1 OFFSET ?`, append(span.args, min(40*s.size, 10_000))...)
+		ORDER BY fire_time `+s.direction()+` LIMIT 1 OFFSET ?`, append(span.args, rows)...)
 	if err != nil || end == 0 {
 		return err
 	}
@@ -174,7 +174,14 @@ func (s *search) probe() error {
 }
 
 func (s *search) byHandler() error {
-	return s.within(selectRows[stretch](s.tx, `SELECT name AS task, 0 AS first_fire, ? AS last_fire FROM tickq_tasks WHERE handler = ?`, never, s.Handler))
+	tasks, err := selectRows[stretch](s.tx, `SELECT name AS task, 0 AS first_fire, ? AS last_fire FROM tickq_tasks WHERE handler = ?`, never, s.Handler)
+	if err == nil && len(tasks) > queriesPerStatement {
+		const rowsPerQuery = 20 // Reading so many in order costs about as much as asking for one task's.
+		if err := s.probe(rowsPerQuery * len(tasks)); err != nil || len(s.found) == s.size {
+			return err
+		}
+	}
+	return s.within(tasks, err)
 }
 
 // waiting looks in the three places where ticks wait: among extras, in ready, and in gates' lines.
