@@ -208,7 +208,7 @@ func (t *tx) countWaiting(page map[string]*Condition, running []Tick) error {
 	if err != nil {
 		return err
 	}
-	scheduled, err := selectEach[tally](t, joinLines(lines), func(s *stretch) clause {
+	scheduled, err := selectUnion[tally](t, joinLines(lines), func(s *stretch) clause {
 		return clause{`SELECT task, COUNT(*) AS n FROM tickq_ticks FORCE INDEX (one_per_due_time)
 			WHERE task = ? AND fire_time BETWEEN ? AND ? AND state = 'pending' AND cause = 'schedule' AND gated GROUP BY task`,
 			[]any{s.Task, s.First, min(s.Last, t.clock)}}
@@ -239,10 +239,13 @@ func (t *tx) addRecent(page map[string]*Condition, length int) error {
 	if length == 0 {
 		return nil
 	}
-	spots, err := selectEach[spot](t, slices.Sorted(maps.Keys(page)), func(name string) clause {
-		return clause{`SELECT id FROM tickq_ticks FORCE INDEX (one_per_due_time)
-			WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC, shard DESC LIMIT ?`, []any{name, length}}
-	})
+	const newest = `SELECT id FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC, shard DESC LIMIT ?`
+	selectAll, query := selectEach[spot, string], newest
+	if length == 1 { // A single value needs no temporary table.
+		selectAll, query = selectUnion[spot, string], `SELECT COALESCE((`+newest+`), 0) AS id`
+	}
+	spots, err := selectAll(t, slices.Sorted(maps.Keys(page)), func(name string) clause { return clause{query, []any{name, length}} })
 	if err != nil {
 		return err
 	}
