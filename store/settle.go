@@ -106,6 +106,7 @@ func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick)
 		switch r := byName[g.Task]; {
 		case k.State == Pending && k.Attempt == 0 && waits(k):
 			ids, r.LastFire, g.LineEnd = append(ids, k.ID), min(r.LastFire, k.PrevFire), min(g.LineEnd, k.FireTime-1)
+			r.NextFire = min(r.NextFire, k.FireTime)
 		case k.FireTime < r.ProducedThrough+second:
 			// It was claimed as the edit was made. No other fire time lies before it, so the edit counts from it.
 			claimed[r] = k.FireTime
