@@ -9,7 +9,7 @@ import (
 
 // longestStreak is how long one worker may go from tick to tick at one gate
 // before the ticks of other tasks get their turn.
-const longestStreak = time.Second
+const longestStreak = 2 * time.Second
 
 // Receipt says what became of an Outcome.
 type Receipt struct {

@@ -1,6 +1,9 @@
 package store
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // gate is the row of one (task, shard). It says whether the task runs now, and
 // keeps the place of the ticks that wait.
@@ -78,9 +81,7 @@ func (t *tx) loadGates(ids []int64, lock locking) (map[int64]*gate, error) {
 // addUnlocked reads those of the gates that are not loaded yet, without locking them.
 func (t *tx) addUnlocked(gates map[int64]*gate, ids []int64) error {
 	more, err := t.loadGates(filter(ids, func(id int64) bool { return gates[id] == nil }), unlocked)
-	for id, g := range more {
-		gates[id] = g
-	}
+	maps.Copy(gates, more)
 	return err
 }
 

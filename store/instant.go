@@ -1,6 +1,9 @@
 package store
 
-import "time"
+import (
+	"database/sql"
+	"time"
+)
 
 // instant is a time as the tables hold it: microseconds since the Unix epoch.
 // Zero means that there is none.
@@ -45,3 +48,16 @@ func (i instant) sub(j instant) time.Duration {
 }
 
 func (i instant) String() string { return i.time().Format(time.RFC3339Nano) }
+
+// Scan spares each column of the hot paths a detour through text, which
+// database/sql takes for a named integer type.
+func (i *instant) Scan(src any) error {
+	if n, ok := src.(int64); ok {
+		*i = instant(n)
+		return nil
+	}
+	var n sql.NullInt64
+	err := n.Scan(src)
+	*i = instant(n.Int64)
+	return err
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"strings"
 	"unicode/utf8"
 )
@@ -103,6 +104,32 @@ const (
 func (t *tx) loadTicks(ids []int64, lock locking) (map[int64]*tick, error) {
 	ticks, err := selectIn[tick](t, `SELECT `+tickColumns+` FROM tickq_ticks FORCE INDEX (PRIMARY) WHERE id IN (?)`+string(lock), ids)
 	return indexBy(ticks, tickID), err
+}
+
+// Most ticks are read while they are fresh: scheduled, pending and never tried.
+// A third of the columns then says all.
+const (
+	freshColumns = `id, gate_id, fire_time, prev_fire, next_fire, shards, gated`
+	isFresh      = `state = 'pending' AND cause = 'schedule' AND attempt = 0`
+)
+
+func fresh(ticks []*tick, err error) ([]*tick, error) {
+	for _, k := range ticks {
+		k.State, k.Cause = Pending, BySchedule
+	}
+	return ticks, err
+}
+
+// loadWaiting is loadTicks, unlocked, for ticks that are likely to be fresh.
+func (t *tx) loadWaiting(ids []int64) (map[int64]*tick, error) {
+	ticks, err := fresh(selectIn[tick](t, `SELECT `+freshColumns+` FROM tickq_ticks FORCE INDEX (PRIMARY) WHERE id IN (?) AND `+isFresh, ids))
+	if err != nil {
+		return nil, err
+	}
+	byID := indexBy(ticks, tickID)
+	others, err := t.loadTicks(filter(ids, func(id int64) bool { return byID[id] == nil }), unlocked)
+	maps.Copy(byID, others)
+	return byID, err
 }
 
 func (t *tx) saveTicks() error {

@@ -75,14 +75,14 @@ func (t *tx) findNext() error {
 // findExpected finds most gates' first ticks with one query: the tick that just
 // ended knew its successor's fire time.
 func (t *tx) findExpected(gates []*gate) error {
-	const query = `SELECT ` + tickColumns + ` FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE (task, fire_time, shard) IN (?)`
+	const query = `SELECT ` + freshColumns + ` FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE (task, fire_time, shard) IN (?) AND gated AND ` + isFresh
 	gates = filter(gates, func(g *gate) bool { return g.first == nil && g.LineStart <= g.expected && g.expected <= g.LineEnd })
-	ticks, err := selectByKey[tick](t, query, gates, func(g *gate) []any { return []any{g.Task, g.expected, g.Shard} })
+	ticks, err := fresh(selectByKey[tick](t, query, gates, func(g *gate) []any { return []any{g.Task, g.expected, g.Shard} }))
 	byID := indexBy(gates, gateID)
 	for _, k := range ticks {
 		// After an edit of the schedule another tick may lie between the two.
-		if g := byID[k.GateID]; k.State == Pending && k.Gated && k.Cause == BySchedule && k.PrevFire < g.LineStart {
+		if g := byID[k.GateID]; k.PrevFire < g.LineStart {
 			g.first = k
 		}
 	}

@@ -27,7 +27,7 @@ func (t *tx) triage(entries []*entry) ([]*candidate, error) {
 }
 
 func (t *tx) loadCandidates(entries []*entry) ([]*candidate, error) {
-	ticks, err := t.loadTicks(project(entries, entryTickID), unlocked)
+	ticks, err := t.loadWaiting(project(entries, entryTickID))
 	if err != nil {
 		return nil, err
 	}

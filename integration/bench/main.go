@@ -39,11 +39,12 @@ var workloads = map[string]workload{
 	"single": {1, (*bench).steady},
 	"idle":   {1000, (*bench).idle},
 	"scale":  {2000, (*bench).scale},
+	"floor":  {200_000, (*bench).floor},
 	"soak":   {900, (*bench).soak},
 	member:   {1, (*bench).serve},
 }
 
-var errUsage = errors.New("usage: bench --db URL [flags] drain|burst|steady|single|idle|scale|soak [N]")
+var errUsage = errors.New("usage: bench --db URL [flags] drain|burst|steady|single|idle|scale|floor|soak [N]")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
