@@ -5,7 +5,6 @@ package harness
 import (
 	"context"
 	"math/rand/v2"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -69,7 +68,9 @@ func (m *machine) suffer(ctx context.Context, dice *rand.Rand) {
 
 func (c *cluster) count(fault string) { c.note(func(*history) { c.injected[fault]++ }) }
 
-func upTo(dice *rand.Rand, d time.Duration) time.Duration { return time.Duration(dice.Int64N(int64(d))) }
+func upTo(dice *rand.Rand, d time.Duration) time.Duration {
+	return time.Duration(dice.Int64N(int64(d)))
+}
 
 // someTime lies on either side of a lease. Now and then it is long enough for the
 // server to hang up on a silent connection.
@@ -108,7 +109,7 @@ func network(breakIt func(*relay.Relay)) func(*machine, *rand.Rand) bool {
 
 // isCommit is true for the commit of a transaction that wrote.
 func isCommit(s relay.Statement) bool {
-	return strings.HasPrefix(s.Text, "XA COMMIT") || s.Text == "COMMIT" && (s.Follows("INSERT") || s.Follows("UPDATE tickq"))
+	return s.Commits("INSERT") || s.Commits("SET ")
 }
 
 func atStatement(matches func(relay.Statement) bool, fates ...relay.Fate) func(*machine, *rand.Rand) bool {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ type size struct {
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	kinds, s := []string{"sqlite", "mysql", "mariadb"}, size{faults: 24, crashes: 1, ticks: 2000, mixes: 1}
 	if *long {
-		kinds, s = kinds[1:], size{faults: 520, crashes: 12, ticks: 500_000, mixes: 8}
+		kinds, s = kinds[1:], size{faults: 520, crashes: 12, ticks: 500_000, mixes: 24}
 	}
 	if *faultCount > 0 {
 		s.faults = *faultCount
@@ -52,7 +53,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			if kind == "sqlite" {
 				db = testdb.SQLite(t)
 			} else {
-				server = testdb.Private(t, kind, "--innodb-buffer-pool-size=512M", "--max-connections=500")
+				server = testdb.Private(t, kind, "--innodb-buffer-pool-size=512M", "--max-connections=500", "--loose-innodb-log-file-size=256M",
+					"--loose-innodb-redo-log-capacity=256M")
 				db = server.DB(t)
 			}
 			c, began := newCluster(t, db, directory(t, kind), 4), time.Now()
@@ -88,6 +90,10 @@ func (c *cluster) endure(server *testdb.Server, s size, dice *rand.Rand) {
 	defer actors.Wait()
 	ctx, stop := context.WithCancel(c.t.Context())
 	defer stop()
+	if *long { // Ctrl-C ends the faults, and the run so far is still judged.
+		ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
+	}
 	ownDice := func() *rand.Rand { return rand.New(rand.NewPCG(dice.Uint64(), 0)) }
 	for _, m := range c.machines {
 		m.start()
@@ -97,11 +103,11 @@ func (c *cluster) endure(server *testdb.Server, s size, dice *rand.Rand) {
 	churnDice := ownDice()
 	actors.Go(func() { c.churn(ctx, p, churnDice) })
 
-	for ticks, backlogs, crashes := 0, 0, 0; node.Sleep(ctx, 200*time.Millisecond) && !c.t.Failed(); {
+	const mostBehind = 1000 // Gates. More would only pile up on a slow machine.
+	for ticks, backlogs, crashes, lastCall := 0, 0, 0, 0; node.Sleep(ctx, time.Second) && !c.t.Failed(); {
+		behind, err := c.backlogged()
 		switch injected := c.faultsSoFar(); {
-		case ticks < s.ticks && ticks*s.faults <= injected*s.ticks:
-			backlogs++
-			ticks += c.addBacklog(p, backlogs, s.mixes)
+		case err != nil:
 		case server != nil && crashes < s.crashes && (crashes+1)*s.faults <= injected*(s.crashes+1):
 			time.Sleep(upTo(dice, time.Second))
 			server.Crash()
@@ -109,11 +115,13 @@ func (c *cluster) endure(server *testdb.Server, s size, dice *rand.Rand) {
 			server.Start()
 			c.count("database crash")
 			crashes++
-		case injected >= s.faults:
-			// A long run counts only ticks that ran among faults. One that is stuck goes on to be judged.
-			if gates, err := c.backlogged(); !*long || err == nil && gates == 0 || injected >= 3*s.faults {
-				return
+		case ticks < s.ticks:
+			if ticks*s.faults <= injected*s.ticks && behind < mostBehind {
+				backlogs++
+				ticks, lastCall = ticks+c.addBacklog(p, backlogs, s.mixes), injected+s.faults
 			}
+		case injected >= s.faults && (!*long || behind == 0 || injected > lastCall):
+			return // In a long run the backlogs have run among faults, unless one is stuck.
 		}
 	}
 }
@@ -131,6 +139,7 @@ func (c *cluster) faultsSoFar() (n int) {
 // stopped getting there, and then stops the nodes.
 func (c *cluster) settle() {
 	c.history.until = now()
+	time.Sleep(3 * lease) // No table shows a run that was given up, goes on, and will bring its true outcome.
 	const patience = 90 * time.Second
 	least, since := int64(forever), time.Now()
 	for left := c.unfinished(c.history.until); left > 0; left = c.unfinished(c.history.until) {

@@ -52,7 +52,7 @@ func runNode(name, address, journalPath string) error {
 	if err != nil {
 		return err
 	}
-	w := worker.New(db, worker.Config{Node: n, Slots: 100})
+	w := worker.New(db, worker.Config{Node: n, Slots: 500})
 	w.Handle(plainHandler, worker.Typed(func(ctx context.Context, t worker.Tick, b behaviour) error {
 		return j.record(ctx, t, func() error { return b.act(ctx) })
 	}))

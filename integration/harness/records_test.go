@@ -55,7 +55,8 @@ func (c *cluster) eachRow(query string, scan func(*sql.Rows) error) {
 // unfinished counts what tickq still has to do for the fire times up to until.
 func (c *cluster) unfinished(until micros) int64 {
 	return c.db.Int(c.t, `SELECT
-		(SELECT COUNT(*) FROM tickq_tasks WHERE follows = '' AND produced_through < ? AND next_fire <= ? AND visit_at <= ?) +
+		(SELECT COUNT(*) FROM tickq_tasks WHERE follows = '' AND produced_through < ? AND next_fire <= ?) +
+		(SELECT COUNT(*) FROM tickq_gates g JOIN tickq_ticks k ON k.id = g.tick_id WHERE k.fire_time <= ?) +
 		(SELECT COUNT(*) FROM tickq_cues c JOIN tickq_ticks k ON k.id = c.tick_id WHERE k.fire_time <= ?) +
 		(SELECT COUNT(*) FROM tickq_ticks WHERE state = 'pending' AND fire_time <= ?) +
 		(SELECT COUNT(*) FROM tickq_claims WHERE claimed_at <= ?)`, until, until, until, until, until, until)

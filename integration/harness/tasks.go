@@ -40,12 +40,13 @@ var kinds = []store.Task{
 	{Name: "after-income", CatchUp: store.CatchUpAll, After: "income"},
 }
 
-// mix returns a task of each kind, or of those that name no income.
-func mix(suffix string, every time.Duration, does behaviour, withIncome bool) (tasks []*task) {
+// cheapKinds cost no statements of their own, and slowKinds may be slow: a slow
+// transaction would keep SQLite's one write lock from everyone.
+var cheapKinds, slowKinds = kinds[:6], kinds[:8]
+
+// mix returns a task of each of the kinds.
+func mix(kinds []store.Task, suffix string, every time.Duration, does behaviour) (tasks []*task) {
 	for _, kind := range kinds {
-		if !withIncome && (kind.Handler == incomeHandler || kind.After == "income") {
-			continue
-		}
 		t := &task{Task: kind, every: every}
 		t.Name, t.Lease, t.Args = kind.Name+"."+suffix, lease, does.encode()
 		if t.Handler == "" {
@@ -70,8 +71,8 @@ func (b behaviour) encode() json.RawMessage {
 // their lease and so are under way when most faults strike.
 func declared() []*task {
 	return append(
-		mix("brisk", time.Second, behaviour{SlowOneIn: 1, Longest: 200 * time.Millisecond, FailOneIn: 10}, true),
-		mix("slow", 4*time.Second, behaviour{SlowOneIn: 1, Longest: 2 * lease, FailOneIn: 10}, false)...)
+		mix(kinds, "brisk", time.Second, behaviour{SlowOneIn: 2, Longest: 200 * time.Millisecond, FailOneIn: 10}),
+		mix(slowKinds, "slow", 4*time.Second, behaviour{SlowOneIn: 1, Longest: 2 * lease, FailOneIn: 10})...)
 }
 
 func definitions(tasks []*task) []store.Task {

@@ -57,10 +57,10 @@ const (
 
 // addBacklog stores tasks that are far behind, and returns how many ticks they owe at least.
 func (c *cluster) addBacklog(p *producer.Producer, number, mixes int) (ticks int) {
-	var tasks []*task
-	for i := range mixes {
-		does := behaviour{SlowOneIn: 100, Longest: lease / 4, FailOneIn: 100}
-		tasks = append(tasks, mix(fmt.Sprintf("backlog%d.%d", number, i), backlogEvery, does, i == 0)...)
+	does := behaviour{SlowOneIn: 100, Longest: lease / 4, FailOneIn: 300}
+	tasks := mix(kinds, fmt.Sprint("backlog", number), backlogEvery, does)
+	for i := 1; i < mixes; i++ {
+		tasks = append(tasks, mix(cheapKinds, fmt.Sprintf("backlog%d.%d", number, i), backlogEvery, does)...)
 	}
 	since := now().add(-backlogDepth * backlogEvery)
 	c.persist(func(ctx context.Context) error {
@@ -115,9 +115,9 @@ func (c *cluster) inTransaction(ctx context.Context, work func(*sql.Tx) error) e
 
 // churn stores, edits and deletes tasks until ctx ends.
 func (c *cluster) churn(ctx context.Context, p *producer.Producer, dice *rand.Rand) {
-	does := behaviour{SlowOneIn: 1, Longest: time.Second, FailOneIn: 10}
+	does := behaviour{SlowOneIn: 4, Longest: time.Second / 2, FailOneIn: 10}
 	var tasks []*task
-	for _, t := range mix("stored", time.Second, does, true) {
+	for _, t := range mix(kinds, "stored", time.Second, does) {
 		if t.After == "" {
 			tasks = append(tasks, t)
 		}

@@ -89,6 +89,11 @@ func (p *Process) Wait() error {
 	}
 }
 
+// CPU returns the processor time that a process used. It must have exited.
+func (p *Process) CPU() time.Duration {
+	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+}
+
 // Log returns all that the process has written so far.
 func (p *Process) Log() string {
 	text, _ := os.ReadFile(p.logPath) // It lasts as long as the test.
@@ -97,7 +102,7 @@ func (p *Process) Log() string {
 
 // Tail returns the end of the log.
 func (p *Process) Tail() string {
-	const size = 4000
+	const size = 1500
 	log := p.Log()
 	return log[max(len(log)-size, 0):]
 }

@@ -34,7 +34,9 @@ const (
 
 // Statement is a statement on its way to the server.
 type Statement struct {
-	// Text has single blanks between its words.
+	// Conn numbers its connection.
+	Conn int
+	// Text is its start, with single blanks between the words.
 	Text string
 	// Before has the earlier statements of its transaction, from the one that began it.
 	Before []string
@@ -42,6 +44,11 @@ type Statement struct {
 
 // Follows reports that an earlier statement of the transaction has the text in it.
 func (s Statement) Follows(text string) bool { return strings.Contains(strings.Join(s.Before, "\n"), text) }
+
+// Commits reports the commit of a transaction that had a statement with the text in it.
+func (s Statement) Commits(text string) bool {
+	return (s.Text == "COMMIT" || strings.HasPrefix(s.Text, "XA COMMIT")) && s.Follows(text)
+}
 
 // Relay is a proxy on loopback.
 type Relay struct {
@@ -69,7 +76,7 @@ func New(t testing.TB, address string) *Relay {
 		t.Fatal(err)
 	}
 	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	r := &Relay{proxy: toxiproxy.NewProxy(api, "relay", "127.0.0.1:0", u.Host), server: u.Host, conns: map[*conn]bool{}}
+	r := &Relay{proxy: toxiproxy.NewProxy(api, "relay", "127.0.0.1:0", u.Host), server: u.Host, conns: map[*conn]bool{}, newest: &conn{}}
 	// One toxic each way stays for good, because toxiproxy can deadlock when one is
 	// added just as a connection breaks.
 	for _, stream := range []string{"upstream", "downstream"} {

@@ -16,6 +16,7 @@ func init() { toxics.Register(tapType, new(tap)) }
 
 // conn is what the two directions of one connection share.
 type conn struct {
+	number  int
 	closed  chan struct{}
 	closing sync.Once
 	// A silent connection carries nothing, not even that one side has hung up.
@@ -24,6 +25,7 @@ type conn struct {
 	doomed atomic.Bool
 	// transaction has the statements of the open transaction.
 	transaction []string
+	prepared    string
 }
 
 func (c *conn) cut()     { c.closing.Do(func() { close(c.closed) }) }
@@ -41,7 +43,7 @@ func (t *tap) NewState() any {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if t.toServer {
-		r.proxy.Upstream, r.newest = r.server, &conn{closed: make(chan struct{})}
+		r.proxy.Upstream, r.newest = r.server, &conn{number: r.newest.number + 1, closed: make(chan struct{})}
 		r.conns[r.newest] = true
 		r.newest.meet(r.arrivals)
 	}
@@ -107,20 +109,38 @@ func (t *tap) admit(c *conn, data []byte) bool {
 		return false
 	case !t.toServer && c.doomed.Load():
 		return c.meet(Cut)
-	case !t.toServer || !isQuery(data):
+	case !t.toServer:
 		return true
 	}
-	const most = 2000 // A bulk statement is known by its start.
-	s := Statement{Text: string(data[5:min(len(data), most)]), Before: slices.Clip(c.transaction)}
-	if watch != nil {
-		s.Text = strings.Join(strings.Fields(s.Text), " ")
+	s := Statement{Conn: c.number, Text: c.statementIn(data), Before: slices.Clip(c.transaction)}
+	if s.Text == "" {
+		return true
 	}
 	c.note(s.Text)
 	return watch == nil || c.meet(watch(s))
 }
 
-// isQuery looks for packet 0 of a COM_QUERY.
-func isQuery(data []byte) bool { return len(data) > 5 && data[3] == 0 && data[4] == 3 }
+// statementIn returns the start of the statement that a chunk from the node begins, if it begins one.
+func (c *conn) statementIn(data []byte) string {
+	const query, prepare, execute, closeStatement = 0x03, 0x16, 0x17, 0x19
+	const header, closeSize, most = 4, 9, 1000
+	if len(data) <= header || data[header-1] != 0 { // A command is packet 0.
+		return ""
+	}
+	text := strings.Join(strings.Fields(string(data[header+1:min(len(data), most)])), " ")
+	switch data[header] {
+	case query:
+		return text
+	case prepare:
+		c.prepared = text
+		return "PREPARE " + text
+	case execute:
+		return c.prepared
+	case closeStatement: // It has no answer, so the next command may come with it.
+		return c.statementIn(data[min(len(data), closeSize):])
+	}
+	return ""
+}
 
 func (c *conn) note(text string) {
 	starts := func(prefixes ...string) bool {
