@@ -145,7 +145,7 @@ func (a *archive) backfillLine(ctx context.Context, h *history, chain map[string
 func (b *backfill) stopAtWatermark(ctx context.Context) error {
 	const patience, pause = 3 * time.Second, 100 * time.Millisecond
 	for waited := time.Duration(0); ; waited += pause {
-		c, _, err := conditionOf(ctx, b.db, b.Task)
+		c, _, err := healthOf(ctx, b.db, b.Task)
 		if err != nil {
 			return err
 		}

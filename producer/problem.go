@@ -96,7 +96,7 @@ func (s *scene) troubled() (names []string) {
 	return names
 }
 
-func (s *scene) problemsOf(c *store.Condition) []Problem {
+func (s *scene) problemsOf(c *store.Health) []Problem {
 	name, zone := c.Task.Name, zoneOf(&c.Task)
 	if c.Action == store.Removed {
 		return []Problem{{Kind: Removed, Text: fmt.Sprintf("removed by %s at %s", c.Actor, stamp(c.Since, zone))}}
@@ -121,7 +121,7 @@ func (s *scene) problemsOf(c *store.Condition) []Problem {
 }
 
 // obstacles are the problems that keep a task from getting ticks.
-func obstacles(c *store.Condition, census *store.Census) []Problem {
+func obstacles(c *store.Health, census *store.Census) []Problem {
 	problems := []Problem{}
 	if c.Problem != "" {
 		problems = append(problems, Problem{Broken, "its definition is broken: " + c.Problem, store.Command("check"), true})

@@ -69,21 +69,21 @@ func Status(ctx context.Context, db *store.Store, q StatusQuery) ([]TaskStatus, 
 	if err != nil {
 		return nil, err
 	}
-	conditions, err := s.Conditions(ctx, store.ConditionFilter{Task: q.Task, Search: q.Search, After: q.After, Limit: cmp.Or(q.Limit, 100),
+	healths, err := s.Health(ctx, store.HealthFilter{Task: q.Task, Search: q.Search, After: q.After, Limit: cmp.Or(q.Limit, 100),
 		Troubled: q.NeedsPerson, Also: s.troubled(), Recent: max(q.Recent, 1)})
 	if err != nil {
 		return nil, err
 	}
-	page := make([]TaskStatus, len(conditions))
-	for i := range conditions {
-		if page[i] = s.statusOf(&conditions[i]); q.Recent > 0 {
-			page[i].Recent = conditions[i].Recent
+	page := make([]TaskStatus, len(healths))
+	for i := range healths {
+		if page[i] = s.statusOf(&healths[i]); q.Recent > 0 {
+			page[i].Recent = healths[i].Recent
 		}
 	}
 	return page, nil
 }
 
-func (s *scene) statusOf(c *store.Condition) TaskStatus {
+func (s *scene) statusOf(c *store.Health) TaskStatus {
 	task := &c.Task
 	status := TaskStatus{
 		Task: task.Name, Schedule: Describe(task), Expression: task.Schedule, Zone: cmp.Or(task.Zone, "UTC"),
@@ -158,13 +158,13 @@ func Summarize(ctx context.Context, db *store.Store) (Cluster, error) {
 	return c, err
 }
 
-// conditionOf looks at one task.
-func conditionOf(ctx context.Context, db *store.Store, task string) (*store.Condition, *store.Census, error) {
+// healthOf looks at one task.
+func healthOf(ctx context.Context, db *store.Store, task string) (*store.Health, *store.Census, error) {
 	census, err := db.Census(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := census.Conditions(ctx, store.ConditionFilter{Task: task, Limit: 1})
+	found, err := census.Health(ctx, store.HealthFilter{Task: task, Limit: 1})
 	if err != nil {
 		return nil, nil, err
 	}

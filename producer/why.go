@@ -69,13 +69,13 @@ func WhyTick(ctx context.Context, db *store.Store, id int64) (Explanation, error
 type explainer struct {
 	*history
 	db        *store.Store
-	condition *store.Condition
+	condition *store.Health
 	census    *store.Census
 }
 
 func newExplainer(ctx context.Context, db *store.Store, task string) (e *explainer, err error) {
 	e = &explainer{db: db}
-	if e.condition, e.census, err = conditionOf(ctx, db, task); err != nil {
+	if e.condition, e.census, err = healthOf(ctx, db, task); err != nil {
 		return nil, err
 	}
 	e.history, err = newArchive(db).one(ctx, task)

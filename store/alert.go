@@ -2,8 +2,6 @@ package store
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 )
 
@@ -83,20 +81,11 @@ func (a Alert) Summary() string {
 func (a Alert) nextCommand() string {
 	switch {
 	case a.Task == "":
-		return "tickq status"
+		return Command("status")
 	case a.Kind == AlertFailed || a.Kind == AlertLost || a.Kind == AlertBlocked:
-		return fmt.Sprintf("tickq logs %d", a.TickID)
+		return Command("logs", literal(a.TickID))
 	case a.FireTime.IsZero():
-		return "tickq why " + shellWord(a.Task)
+		return Command("why", a.Task)
 	}
-	return "tickq why " + shellWord(a.Task) + " " + a.FireTime.Format(time.RFC3339Nano)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return Command("why", a.Task, a.FireTime.Format(time.RFC3339Nano))
 }

@@ -28,7 +28,7 @@ type condition struct {
 type findings map[string]incident
 
 // brokenSQL is true for a broken task. The index holds one byte of the text, so
-// with > ” the server would read every row.
+// with a test for not empty the server would read every row.
 const brokenSQL = `broken >= CHAR(1)`
 
 // suspicionSQL is false when CheckConditions would have nothing to do.
@@ -222,7 +222,7 @@ func (t *tx) findNoProducer() (findings, error) {
 		return nil, err
 	}
 	for _, i := range undeclared {
-		i.Detail = "no live producer declares it: start one, or if it is retired, run tickq remove " + shellWord(i.Task)
+		i.Detail = "no live producer declares it: start one, or if it is retired, run " + Command("remove", i.Task)
 		found[i.Task] = *i
 	}
 	live, err := t.liveRoles()

@@ -28,7 +28,7 @@ func Wrap(ctx context.Context, db *sql.DB, opts ...Option) (*Store, error) {
 	if err := s.glance(ctx).query(`SELECT DATABASE(), autocommit FROM (SELECT @@autocommit = 1 AS autocommit) pool`, nil, s.adopt); err != nil {
 		return nil, fmt.Errorf("wrap database: %w", err)
 	}
-	return s.prepare(ctx, collect(opts))
+	return s.prepare(ctx, applyOptions(opts))
 }
 
 // adopt learns the database's name, and refuses the options that tickq cannot work with.

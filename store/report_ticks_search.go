@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // The ledger has no index on state or handler, since every tick would pay for it.
@@ -37,35 +36,6 @@ func joinLines(lines []*stretch) (joined []*stretch) {
 		}
 	}
 	return joined
-}
-
-// queriesPerStatement is well under SQLite's limit on the parts of a UNION.
-const queriesPerStatement = 100
-
-// selectEach runs a small query for each item, many to a statement. With its own
-// constants each gets an index range, which a join or a subquery would not.
-func selectEach[R, T any](t *tx, items []T, query func(T) clause) ([]*R, error) {
-	return selectUnion[R](t, items, func(item T) clause {
-		q := query(item)
-		return clause{`SELECT * FROM (` + q.sql + `) part`, q.args}
-	})
-}
-
-// selectUnion is selectEach for queries with no ORDER BY or LIMIT of their own.
-func selectUnion[R, T any](t *tx, items []T, query func(T) clause) (found []*R, err error) {
-	for items := range slices.Chunk(items, queriesPerStatement) {
-		var parts []string
-		var args []any
-		for _, q := range project(items, query) {
-			parts, args = append(parts, q.sql), append(args, q.args...)
-		}
-		rows, err := selectRows[R](t, strings.Join(parts, " UNION ALL "), args...)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, rows...)
-	}
-	return found, nil
 }
 
 // search finds the first ticks that a filter and a state pick.
