@@ -75,6 +75,9 @@ func (m *model) next(at time.Time) time.Time {
 
 func stale(task store.Task, at, next, now time.Time) bool {
 	late := now.Sub(at)
+	if task.OncePer != "" {
+		next = later(next, at.Truncate(time.Hour).Add(time.Hour))
+	}
 	return task.CatchUp != store.CatchUpAll && late >= time.Minute && !next.After(now) || task.StartWithin > 0 && late >= task.StartWithin
 }
 

@@ -80,7 +80,12 @@ func (s *span) skipped(at, next, now time.Time) (last time.Time, reason store.Ga
 	now = now.Add(-s.task.Offset())
 	through := at
 	if s.task.CatchUp != store.CatchUpAll { // All that are late enough, bar the newest that is due.
-		through = later(through, earlier(now.Add(-store.StaleAfter), s.lastBy(now).Add(-instant)))
+		newest := s.lastBy(now)
+		if s.task.OncePer != "" {
+			start, _ := s.task.PeriodAround(now)
+			newest = earlier(newest, start)
+		}
+		through = later(through, earlier(now.Add(-store.StaleAfter), newest.Add(-instant)))
 	}
 	if s.task.StartWithin > 0 {
 		through = later(through, now.Add(-s.task.StartWithin))
@@ -91,7 +96,11 @@ func (s *span) skipped(at, next, now time.Time) (last time.Time, reason store.Ga
 // overdueOneOff finds the time of a stored "@at" task that had passed when it was
 // stored. Work that a program asks for "now" must not miss its turn by a moment.
 func overdueOneOff(due store.Due, line timeline) (time.Time, bool) {
-	r := due.Revisions[len(due.Revisions)-1]
+	i := len(due.Revisions) - 1
+	for i > 0 && (due.Revisions[i].Action == store.Paused || due.Revisions[i].Action == store.Resumed) {
+		i--
+	}
+	r := due.Revisions[i]
 	justStored := due.Stored && r.Action == store.Defined && due.Through.Sub(r.Since) < time.Second
 	if !justStored || len(line) == 0 || !strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.Task.Schedule)), "@at") {
 		return time.Time{}, false

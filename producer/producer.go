@@ -103,13 +103,13 @@ func (p *Producer) step(ctx context.Context, d *declarer) (store.Agenda, error) 
 
 	var visited, followed store.Produced
 	if agenda.Wait == 0 {
-		if visited, err = p.db.Produce(ctx, p.node.ID, plan); err != nil {
+		if visited, err = p.db.Produce(ctx, p.node.ID, p.plan); err != nil {
 			return agenda, err
 		}
 		p.logProduced(visited)
 	}
 	if agenda.Cued {
-		if followed, err = p.db.Follow(ctx, p.node.ID); err != nil {
+		if followed, err = p.db.Follow(ctx, p.node.ID, p.knowsWhoLives()); err != nil {
 			return agenda, err
 		}
 		p.logProduced(followed)
@@ -120,6 +120,22 @@ func (p *Producer) step(ctx context.Context, d *declarer) (store.Agenda, error) 
 		agenda.Wait = cmp.Or(min(agenda.Wait, lockedPause), lockedPause)
 	}
 	return agenda, nil
+}
+
+// knowsWhoLives is false just after a start or an outage, when live workers may
+// not have reached the database yet. They would miss the ticks of EveryNode tasks.
+func (p *Producer) knowsWhoLives() bool { return p.node.InTouch() >= store.DefaultLease*2/5 }
+
+func (p *Producer) plan(due store.Due) store.Plan {
+	if !due.Revisions[len(due.Revisions)-1].Task.EveryNode || p.knowsWhoLives() {
+		return plan(due)
+	}
+	due.Limit = 0
+	nothing := plan(due)
+	if !nothing.VisitAt.IsZero() {
+		nothing.VisitAt = later(nothing.VisitAt, due.Now.Add(pollInterval/2))
+	}
+	return nothing
 }
 
 // lockedPause is the wait after finding every due task in another's hands.

@@ -91,6 +91,9 @@ func (t *tx) claimDue(w *Claimant, queue string, l lane, view laneView, limit in
 	if candidates, err = t.admitShards(w, candidates); err != nil {
 		return nil, nil, err
 	}
+	if candidates, err = t.endLostSessions(candidates); err != nil {
+		return nil, nil, err
+	}
 	row := t.newClaimRow(w)
 	for _, c := range candidates {
 		if claim := t.grant(w, row, c.gate, c.tick); claim != nil {
@@ -120,15 +123,15 @@ func (t *tx) grant(w *Claimant, row *claimRow, g *gate, k *tick) *Claim {
 	}
 
 	h := &hold{claim: row, tickID: k.ID, lease: task.lease()}
-	switch {
+	switch successor := task.successor(k.FireTime, k.NextFire); {
 	case handler == Transactional:
 		h.flags = rerunnable | transactional
 	case task.Idempotent:
 		h.flags = rerunnable
-	case k.NextFire < never && k.NextFire > t.clock:
+	case successor < never && successor > t.clock:
 		// Nobody needs the gate before the next fire time, so losing the
 		// database need not end a long run.
-		h.protected = min(k.NextFire.sub(t.clock), MaxDuration)
+		h.protected = min(successor.sub(t.clock), MaxDuration)
 		if task.Timeout > 0 {
 			h.protected = min(h.protected, task.Timeout+KillGrace)
 		}

@@ -257,3 +257,41 @@ func TestDifferentCountsOfShardsNeverRunTogether(t *testing.T) {
 		r.expectStates("pay", done, running, running, running)
 	})
 }
+
+func TestANewWorkerNameTakesOverALongUnusedGate(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "clean", EveryNode: true, CatchUp: store.CatchUpAll})
+		for i, wantShard := range []int{0, 1, 0} {
+			s, at := r.seat(fmt.Sprint("pod-", i)), r.ago(time.Duration(3-i)*time.Second)
+			if i == 2 {
+				r.db.Exec(r, `UPDATE tickq_gates SET line_start = 2, line_end = 1, busy_until = 1, last_done = 1`)
+			}
+			r.insert("clean", at)
+			c := s.claimOne(at)
+			if s.finish(c, store.Succeeded, ""); c.Shard != wantShard || !c.LastDone.IsZero() {
+				r.Errorf("pod %d has shard %d and last done %v, want shard %d and none", i, c.Shard, c.LastDone, wantShard)
+			}
+			r.check(r.Leave(r.ctx, s.ID))
+		}
+	})
+}
+
+func TestCuesOfAnUndeclaredFollowerFoldIntoAGap(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		_, err := r.Declare(r.ctx, 404, []store.Task{{Name: "upload", After: "export"}}, false)
+		r.check(err)
+		r.put(store.Task{Name: "export", CatchUp: store.CatchUpAll, Overlap: store.OverlapAllow})
+		times := make([]time.Time, store.MaxShards+50)
+		for i := range times {
+			times[i] = r.ago(time.Duration(len(times)-i) * time.Second)
+		}
+		r.insert("export", times...)
+		r.db.Exec(r, `UPDATE tickq_ticks SET state = 'done'`)
+		r.db.Exec(r, `INSERT INTO tickq_cues (task, tick_id) SELECT 'upload', id FROM tickq_ticks ORDER BY id`)
+		r.check(r.FoldOldCues(r.ctx))
+		gaps, err := r.Gaps(r.ctx, store.Filter{Task: "upload"})
+		if r.check(err); len(gaps) != 1 || gaps[0].Count != 50 || r.db.Int(r, `SELECT COUNT(*) FROM tickq_cues`) != store.MaxShards {
+			r.Errorf("gaps are %+v, want one for the oldest 50 cues", gaps)
+		}
+	})
+}

@@ -46,8 +46,8 @@ func (t *tx) insertCues(cues []*cue) error {
 	return insertRows(t, `INSERT INTO tickq_cues (task, tick_id) VALUES (?)`, cues, func(c *cue) []any { return []any{c.Task, c.TickID} })
 }
 
-// Follow turns a batch of cues into ticks.
-func (s *Store) Follow(ctx context.Context, node int64) (produced Produced, err error) {
+// Follow turns a batch of cues into ticks. Those of EveryNode tasks wait unless everyNode is set.
+func (s *Store) Follow(ctx context.Context, node int64, everyNode bool) (produced Produced, err error) {
 	err = s.transact(ctx, func(t *tx) error {
 		produced = Produced{}
 		cues, err := selectRows[cue](t, `SELECT c.id, c.task, c.tick_id FROM tickq_cues c STRAIGHT_JOIN tickq_tasks t ON t.name = c.task
@@ -60,11 +60,13 @@ func (s *Store) Follow(ctx context.Context, node int64) (produced Produced, err 
 			return err
 		}
 		// An edit is dealt with first, by Produce.
-		tasks = filter(tasks, func(r *taskRow) bool { return r.Settled && r.ProducedThrough >= r.revision.since })
+		tasks = filter(tasks, func(r *taskRow) bool {
+			return r.Settled && r.ProducedThrough >= r.revision.since && (everyNode || !r.task().EveryNode)
+		})
 		if tasks, _, err = t.lockGates(tasks, skipLocked); err != nil {
 			return err
 		}
-		return t.follow(tasks, cues, &produced)
+		return t.follow(tasks, cues, "", &produced)
 	})
 	if err != nil {
 		return Produced{}, fmt.Errorf("produce following ticks: %w", err)
@@ -72,7 +74,8 @@ func (s *Store) Follow(ctx context.Context, node int64) (produced Produced, err 
 	return produced, nil
 }
 
-func (t *tx) follow(tasks []*taskRow, cues []*cue, produced *Produced) error {
+// follow consumes cues. Given a refusal, it turns their fire times into gaps.
+func (t *tx) follow(tasks []*taskRow, cues []*cue, refusal GapReason, produced *Produced) error {
 	locked := indexBy(tasks, taskName)
 	// Again under the tasks' locks: another producer may have dealt with some.
 	cues, err := selectIn[cue](t, `SELECT id, task, tick_id FROM tickq_cues WHERE id IN (?)`,
@@ -99,8 +102,10 @@ func (t *tx) follow(tasks []*taskRow, cues []*cue, produced *Produced) error {
 			return err
 		}
 		for _, o := range more {
-			if r.Follows != r.Name && r.revision.pausedUntil > t.clock {
+			if o.refusal = refusal; r.Follows != r.Name && r.revision.pausedUntil > t.clock {
 				o.refusal = GapPaused
+			}
+			if o.refusal != "" {
 				gaps = append(gaps, o.gap())
 			} else {
 				orders = append(orders, o)

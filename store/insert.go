@@ -52,13 +52,9 @@ func (t *tx) screen(orders []*order) error {
 }
 
 // screenPeriod needs no unique key of its own, since every insert holds the task's row.
-func (t *tx) screenPeriod(o *order, taken map[instant]instant) error {
+func (t *tx) screenPeriod(o *order, taken map[instant]instant) (err error) {
 	task := o.task.task()
-	zone, err := task.Location()
-	if err != nil {
-		zone = time.UTC // The planner has marked such a task as broken.
-	}
-	from, until := task.OncePer.Around(o.fireTime.time().In(zone))
+	from, until := task.PeriodAround(o.fireTime.time())
 	start := instantOf(from)
 	if taken[start] == 0 {
 		taken[start], err = selectValue[instant](t, `SELECT fire_time FROM tickq_ticks FORCE INDEX (one_per_due_time)
@@ -136,25 +132,39 @@ func (t *tx) insert(orders []*order) error {
 	return nil
 }
 
-// provideGates makes a gate for each shard, and for each worker name that has none yet.
+// provideGates makes a gate for each shard, and finds one for each worker name that has none.
 func (t *tx) provideGates(orders []*order) error {
 	needs, newcomers := map[*taskRow]int{}, map[*taskRow][]string{}
+	live := map[*taskRow][]string{}
 	for _, o := range orders {
-		owners := project(o.task.gates, func(g *gate) string { return g.NodeName })
-		owners = filter(owners, func(name string) bool { return name != "" })
-		newcomers[o.task] = filter(o.nodes, func(name string) bool { return !slices.Contains(owners, name) })
-		needs[o.task] = max(o.task.task().shards(), len(owners)+len(newcomers[o.task]))
+		live[o.task] = o.nodes
+	}
+	for r, names := range live {
+		owned := indexBy(r.gates, func(g *gate) string { return g.NodeName })
+		newcomers[r] = t.assignGates(r, names, filter(names, func(name string) bool { return owned[name] == nil }))
+		needs[r] = max(r.task().shards(), len(r.gates)+len(newcomers[r]))
 	}
 	if err := t.addGates(needs); err != nil {
 		return err
 	}
 	for r, names := range newcomers {
-		for _, g := range r.gates {
-			if g.NodeName == "" && len(names) > 0 {
-				g.NodeName, names = names[0], names[1:]
-				t.touch(g)
-			}
-		}
+		t.assignGates(r, live[r], names)
 	}
 	return nil
+}
+
+// assignGates gives worker names the gates that have no owner, or whose owner has
+// been gone for long: where each deploy brings new names, gates would grow without end.
+// It returns the names that are left over.
+func (t *tx) assignGates(r *taskRow, live, names []string) []string {
+	const absence = 7 * 24 * time.Hour
+	for i := 0; i < len(r.gates) && len(names) > 0; i++ {
+		g := r.gates[i]
+		idle := g.TickID == 0 && max(g.LineEnd, g.BusyUntil, g.LastDone) < t.clock.add(-absence)
+		if g.NodeName == "" || idle && !slices.Contains(live, g.NodeName) {
+			g.NodeName, g.LastDone, names = names[0], 0, names[1:]
+			t.touch(g)
+		}
+	}
+	return names
 }

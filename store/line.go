@@ -91,6 +91,8 @@ func (t *tx) findExpected(gates []*gate) error {
 
 func (t *tx) findNextAt(g *gate) error {
 	g.looked = true
+	// An extra that is the head changes lanes when a scheduled tick arrives behind it.
+	g.reconsider = g.reconsider || g.first != nil && g.HasExtras
 	if g.first == nil {
 		line, err := t.scheduledInLine(g, 1)
 		if err != nil {

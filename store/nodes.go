@@ -54,7 +54,7 @@ func (s *Store) Heartbeat(ctx context.Context, node Identity, roles Roles, inter
 		now := t.nowSQL()
 		changed, err := t.exec(`UPDATE tickq_nodes SET beat_at = `+now+`, overdue_at = `+now+` + ?, roles = ? WHERE id = ?`,
 			patience, string(text), node.ID)
-		if joined = changed == 0; err != nil || !joined {
+		if joined = err == nil && changed == 0; !joined {
 			return err
 		}
 		s.revisions.clear() // The database may have been restored, and its ids used again.

@@ -70,3 +70,12 @@ func (t *Task) Location() (*time.Location, error) {
 	}
 	return zone, err
 }
+
+// PeriodAround returns the bounds of the OncePer period that holds a time.
+func (t *Task) PeriodAround(at time.Time) (start, end time.Time) {
+	zone, err := t.Location()
+	if err != nil {
+		zone = time.UTC // Producers mark such a task as broken.
+	}
+	return t.OncePer.Around(at.In(zone))
+}

@@ -42,7 +42,9 @@ func entryGateID(e *entry) int64 { return e.GateID }
 func (t *tx) makeReady(g *gate, k *tick) *entry {
 	task := g.task()
 	e := &entry{Queue: task.QueueName(), position: position{t.runAt(g, k), k.ID}, GateID: g.ID, handler: task.HandlerName()}
-	if k.Cause == ByReplay || k.Cause == ByBackfill || k.NextFire.add(task.Offset()) <= t.clock {
+	late := k.Cause == ByReplay || k.Cause == ByBackfill || k.NextFire.add(task.Offset()) <= t.clock
+	blocksPunctual := k.Gated && k.Cause != BySchedule && g.first != nil && g.dueAt(g.first) <= t.clock.add(Lookahead)
+	if late && !blocksPunctual {
 		e.Lane = behind
 	}
 	if task.EveryNode {
@@ -63,15 +65,21 @@ func (t *tx) saveEntries() error {
 // recall takes entries out of ready, by "tick_id" or "gate_id", and returns those
 // that no worker got first. It scans the table, which has no second index
 // because every claim would pay for one.
-func (t *tx) recall(column string, ids []int64) ([]*entry, error) {
-	entries, err := selectIn[entry](t, `SELECT `+entryColumns+` FROM tickq_ready WHERE `+column+` IN (?)`, ids)
-	if err != nil {
-		return nil, err
+func (t *tx) recall(column string, ids []int64) (recalled []*entry, err error) {
+	for {
+		found, err := selectIn[entry](t, `SELECT `+entryColumns+` FROM tickq_ready WHERE `+column+` IN (?)`, ids)
+		if err != nil {
+			return nil, err
+		}
+		locked, err := t.lockEntries(found, waitForRow)
+		if err != nil {
+			return nil, err
+		}
+		// A missing one was claimed, or else postponed, and then the next scan finds it.
+		if recalled, err = append(recalled, locked...), t.deleteEntries(locked); err != nil || len(locked) == len(found) {
+			return recalled, err
+		}
 	}
-	if entries, err = t.lockEntries(entries, waitForRow); err != nil {
-		return nil, err
-	}
-	return entries, t.deleteEntries(entries)
 }
 
 func (t *tx) lockEntries(entries []*entry, lock locking) ([]*entry, error) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickq/tickq/integration/testdb"
 	"github.com/tickq/tickq/store"
 )
 
@@ -211,5 +212,30 @@ func TestAHandlerCannotCommitEarlyUnnoticed(t *testing.T) {
 		if r.expectStates("pay", pending); r.db.Kind != "sqlite" && r.db.Int(r, `SELECT COUNT(*) FROM paid`) != 0 {
 			r.Error("a write stands although its tick is not done")
 		}
+	})
+}
+
+func TestALostRunsStatementIsKilledBeforeItsSuccessorStarts(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		if r.db.Kind == "sqlite" {
+			return // Its statements die with their process.
+		}
+		r.put(store.Task{Name: "purge", Lease: time.Second, CatchUp: store.CatchUpAll})
+		r.insert("purge", r.ago(time.Second), r.base)
+		a, b := r.seat("a"), r.seat("b")
+		c, ended := a.claimOne(r.ago(time.Second)), make(chan error)
+		go func() {
+			ended <- r.WithSession(r.ctx, c, func(s *store.Session) error {
+				_, err := s.Conn.ExecContext(r.ctx, `DO SLEEP(600)`)
+				return err
+			})
+		}()
+		const sleeping = `SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info = 'DO SLEEP(600)'`
+		testdb.Eventually(r, "the statement", func() bool { return r.db.Int(r, sleeping) == 1 })
+		a.die()
+		if b.claimOne(r.base); r.db.Int(r, sleeping) != 0 {
+			r.Fatal("the successor runs beside the statement")
+		}
+		<-ended
 	})
 }

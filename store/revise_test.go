@@ -191,3 +191,32 @@ func TestNoTickOfTheOldScheduleStartsAfterAnEditInACallersTransaction(t *testing
 		r.expectStates("pay")
 	})
 }
+
+func TestAnEditKeepsEveryShardOfAFireTimeThatHasBegun(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "pay", Shards: 2})
+		r.insert("pay", r.ago(-time.Hour), r.ago(-2*time.Hour))
+		r.db.Exec(r, `UPDATE tickq_ready SET run_at = 1`) // As a claim ahead of the instant would see them.
+		r.seat("a").claim(1)
+		r.put(store.Task{Name: "pay", Shards: 2, Retries: 1})
+		r.expectStates("pay", running, pending)
+	})
+}
+
+func TestResumeUndoesAClockThatWasFarAhead(t *testing.T) {
+	onEveryDatabase(t, func(r *rig) {
+		r.put(store.Task{Name: "sync", Overlap: store.OverlapSkip})
+		a, nextYear := r.seat("a"), r.base.AddDate(1, 0, 0).UnixMicro()
+		r.insert("sync", r.ago(time.Second))
+		a.finish(a.claimOne(r.ago(time.Second)), store.Succeeded, "")
+		r.db.Exec(r, `UPDATE tickq_gates SET busy_until = ?, last_done = ?`, nextYear, nextYear)
+		r.db.Exec(r, `UPDATE tickq_tasks SET produced_through = ?, last_fire = ?`, nextYear, nextYear)
+
+		r.check(r.Resume(r.ctx, "sync"))
+		next := time.Now().Truncate(time.Second).Add(time.Second)
+		r.insert("sync", next)
+		if c := a.claimOne(next); !c.LastDone.Equal(r.ago(time.Second)) {
+			r.Errorf("last done is %v", c.LastDone)
+		}
+	})
+}

@@ -120,3 +120,28 @@ func (t *tx) endLingeringSession(c *Claim) (gone bool, err error) {
 	}
 	return t.killSession(t.store.sessionName(c.TickID, c.claimedAt))
 }
+
+// endLostSessions kills any statement that a lost run has left at a candidate's gate,
+// since the server goes on with one whose client has died. It returns the candidates
+// that are clear to start.
+func (t *tx) endLostSessions(candidates []*candidate) (free []*candidate, err error) {
+	afterLoss := filter(candidates, func(c *candidate) bool { return c.tick.Gated && c.gate.LostTick != 0 })
+	lost, err := t.loadTicks(project(afterLoss, func(c *candidate) int64 { return c.gate.LostTick }), unlocked)
+	if err != nil || len(lost) == 0 {
+		return candidates, err
+	}
+	for _, c := range candidates {
+		gone := true
+		if k := lost[c.gate.LostTick]; k != nil {
+			if gone, err = t.killSession(t.store.sessionName(k.ID, k.StartedAt)); err != nil {
+				return nil, err
+			}
+		}
+		if gone {
+			free = append(free, c)
+		} else {
+			t.postpone(c, gateRetry)
+		}
+	}
+	return free, nil
+}

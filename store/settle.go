@@ -96,24 +96,17 @@ func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick)
 	if err != nil {
 		return err
 	}
+	ticks = filter(ticks, func(k *tick) bool {
+		return gates[k.GateID] != nil && k.FireTime > byName[gates[k.GateID].Task].ProducedThrough
+	})
 	var ids []int64
-	claimed := map[*taskRow]instant{}
-	for _, k := range ticks {
-		g := gates[k.GateID]
-		if g == nil || k.FireTime <= byName[g.Task].ProducedThrough {
-			continue
+	for name, ticks := range groupBy(ticks, func(k *tick) string { return gates[k.GateID].Task }) {
+		r := byName[name]
+		for _, k := range t.withdrawable(r, ticks, waits) {
+			g := gates[k.GateID]
+			ids, g.LineEnd = append(ids, k.ID), min(g.LineEnd, k.FireTime-1)
+			r.LastFire, r.NextFire = min(r.LastFire, k.PrevFire), min(r.NextFire, k.FireTime)
 		}
-		switch r := byName[g.Task]; {
-		case k.State == Pending && k.Attempt == 0 && waits(k):
-			ids, r.LastFire, g.LineEnd = append(ids, k.ID), min(r.LastFire, k.PrevFire), min(g.LineEnd, k.FireTime-1)
-			r.NextFire = min(r.NextFire, k.FireTime)
-		case k.FireTime < r.ProducedThrough+second:
-			// It was claimed as the edit was made. No other fire time lies before it, so the edit counts from it.
-			claimed[r] = k.FireTime
-		}
-	}
-	for r, fireTime := range claimed {
-		r.ProducedThrough, r.LastFire, t.holdUntil = fireTime, fireTime, max(t.holdUntil, fireTime)
 	}
 	for _, r := range filter(tasks, func(r *taskRow) bool { return r.LastFire > t.clock.add(time.Minute) }) {
 		if err := t.unwindFuture(r); err != nil {
@@ -123,9 +116,32 @@ func (t *tx) withdraw(tasks []*taskRow, gates map[int64]*gate, waits func(*tick)
 	return t.deleteIDs("tickq_ticks", ids)
 }
 
-// unwindFuture drops the gaps that a clock set far ahead, and corrected since, left in the future.
+// withdrawable picks from a task's ticks those of the fire times that no shard has left the line of.
+func (t *tx) withdrawable(r *taskRow, ticks []*tick, waits func(*tick) bool) []*tick {
+	begun, edited := map[instant]bool{}, r.ProducedThrough
+	for _, k := range filter(ticks, func(k *tick) bool { return k.State != Pending || k.Attempt > 0 || !waits(k) }) {
+		if begun[k.FireTime] = true; k.FireTime < edited+second {
+			// It was claimed as the edit was made. No other fire time lies before it, so the edit counts from it.
+			r.ProducedThrough, t.holdUntil = k.FireTime, max(t.holdUntil, k.FireTime)
+		}
+	}
+	return filter(ticks, func(k *tick) bool { return !begun[k.FireTime] })
+}
+
+// unwindFuture undoes what a clock set far ahead, and corrected since, left in the future.
 func (t *tx) unwindFuture(r *taskRow) error {
 	r.LastFire = 0
+	for _, g := range r.gates {
+		lastDone, err := selectValue[instant](t, `SELECT fire_time FROM tickq_ticks FORCE INDEX (one_per_due_time)
+			WHERE task = ? AND fire_time <= ? AND shard = ? AND state = 'done' AND fire_time % 1000000 = 0
+			ORDER BY fire_time DESC LIMIT 1`, r.Name, t.clock, g.Shard)
+		if err != nil {
+			return err
+		}
+		if g.LastDone, g.BusyUntil = lastDone, min(g.BusyUntil, t.clock); g.LostTick != 0 {
+			g.BusyUntil = t.clock.add(r.task().lease())
+		}
+	}
 	ids, err := selectColumn[int64](t, `SELECT id FROM tickq_gaps WHERE task = ? AND last_fire > ?`, r.Name, t.clock)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // Standing is what the database says of a claim that a worker is running.
@@ -86,11 +88,16 @@ func (t *tx) reconcile(w *Claimant, claims []*Claim) (standings []Standing, forg
 		}
 	}
 	for _, row := range rows {
-		if len(row.holds) > 0 && row.ClaimedAt < t.liveSince() {
+		if slices.ContainsFunc(slices.Collect(maps.Values(row.holds)), t.tooOldToStart) {
 			forgotten = append(forgotten, row.ID)
 		}
 	}
 	return standings, forgotten, nil
+}
+
+// tooOldToStart tells a forgotten hold from one whose claim is still on its way to the worker.
+func (t *tx) tooOldToStart(h *hold) bool {
+	return h.claim.ClaimedAt.add(max(h.lease, DefaultLease)) < t.clock
 }
 
 func (t *tx) checkOvertaken(c *Claim) (Standing, error) {
@@ -115,7 +122,7 @@ func (t *tx) giveUpForgotten(batches []int64, known []*Claim) error {
 	var verdicts []*verdict
 	for _, row := range rows {
 		for _, h := range row.holds {
-			if isKnown[[2]int64{row.ID, h.tickID}] == nil {
+			if isKnown[[2]int64{row.ID, h.tickID}] == nil && t.tooOldToStart(h) {
 				reason := fmt.Sprintf("node %s has no memory of it", row.Node)
 				verdicts = append(verdicts, &verdict{hold: h, result: Unknown, reason: reason, ended: t.clock, leaseEnd: t.clock})
 			}

@@ -133,12 +133,22 @@ func (t *Task) staleAt(fire, next instant) instant {
 	at := never
 	// A tick that follows another task is late by design.
 	if t.CatchUp != CatchUpAll && t.After == "" {
-		at = max(fire.add(StaleAfter), next)
+		at = max(fire.add(StaleAfter), t.successor(fire, next))
 	}
 	if t.StartWithin > 0 {
 		at = min(at, fire.add(t.StartWithin))
 	}
 	return at.add(t.Offset())
+}
+
+// successor is the earliest that a newer tick can be due. Under OncePer the rest of
+// the period's fire times get none.
+func (t *Task) successor(fire, next instant) instant {
+	if t.OncePer == "" {
+		return next
+	}
+	_, end := t.PeriodAround(fire.time())
+	return max(next, instantOf(end))
 }
 
 func (t *Task) lease() time.Duration { return cmp.Or(t.Lease, DefaultLease) }

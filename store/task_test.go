@@ -89,3 +89,10 @@ func TestPeriodsTileTimeInEveryZone(t *testing.T) {
 		}
 	})
 }
+
+func TestAPeriodsOnlyTickDoesNotGoStaleWithinIt(t *testing.T) {
+	task, midnight := store.Task{OncePer: store.Day}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	if at := task.StaleAt(midnight, midnight.Add(5*time.Minute)); !at.Equal(midnight.AddDate(0, 0, 1)) {
+		t.Errorf("stale at %v", at)
+	}
+}

@@ -45,20 +45,39 @@ func (t *tx) loadCandidates(entries []*entry) ([]*candidate, error) {
 		switch k, g := ticks[e.TickID], gates[e.GateID]; {
 		case g == nil || gated(e) && !g.locked:
 		case k == nil || k.State != Pending || k.Gated && (g.Execute || g.TickID != k.ID):
-			// Only an edit by hand leaves such an entry. The gate has the last word.
-			t.spentEntries = append(t.spentEntries, e)
-			if g.TickID == e.TickID && !g.Execute {
-				g.TickID = 0
-				t.touch(g)
-			}
+			t.dropEntry(e, g) // Only an edit by hand leaves such an entry. The gate has the last word.
 		default:
-			candidates = append(candidates, &candidate{entry: e, tick: k, gate: g})
+			if yields, err := t.mustYield(g, k); err != nil {
+				return nil, err
+			} else if yields {
+				t.dropEntry(e, g)
+			} else {
+				candidates = append(candidates, &candidate{entry: e, tick: k, gate: g})
+			}
 		}
 	}
 	if candidates, err = t.holdBackUnsettled(candidates); err != nil {
 		return nil, err
 	}
 	return t.lockSiblings(candidates)
+}
+
+// dropEntry deletes an entry, and has its gate choose a head anew.
+func (t *tx) dropEntry(e *entry, g *gate) {
+	t.spentEntries = append(t.spentEntries, e)
+	if g.TickID == e.TickID && !g.Execute {
+		g.TickID = 0
+		t.touch(g)
+	}
+}
+
+// mustYield reports an extra behind which a scheduled tick has come due.
+func (t *tx) mustYield(g *gate, k *tick) (bool, error) {
+	if !k.Gated || k.Cause == BySchedule || g.LineStart > min(g.LineEnd, t.clock) {
+		return false, nil
+	}
+	line, err := t.scheduledInLine(g, 1)
+	return len(line) > 0 && g.dueAt(line[0]) <= t.clock, err
 }
 
 // postpone moves a candidate's entry back, so that workers do not keep finding it.
@@ -123,7 +142,7 @@ func (t *tx) excuse(c *candidate, k *tick) (State, string) {
 		return Skipped, fmt.Sprintf("stale: %v late, and a newer tick is due", late)
 	case task.Overlap == OverlapSkip && k.FireTime.add(task.Offset()) < g.BusyUntil:
 		return Skipped, "overlap: another tick of the task was still running"
-	case task.Overlap == OverlapReplace && k.NextFire.add(task.Offset()) <= t.clock && k.NextFire <= g.LineEnd:
+	case task.Overlap == OverlapReplace && task.successor(k.FireTime, k.NextFire).add(task.Offset()) <= t.clock && k.NextFire <= g.LineEnd:
 		return Skipped, "overlap: a newer tick replaced it before it started"
 	}
 	return Pending, ""

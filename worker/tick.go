@@ -31,6 +31,7 @@ type Tick struct {
 	Key string
 	// Fence grows with each run at this task's gate. A system that remembers the
 	// highest it has seen can refuse a worker that was given up and woke again.
+	// Under OverlapAllow it grows only from one attempt of a tick to the next.
 	Fence int64
 	// Shard counts from 0 to below Shards.
 	Shard, Shards int

@@ -19,6 +19,7 @@ type chore struct {
 func (n *Node) chores() []chore {
 	return []chore{
 		{"end overdue ticks", store.DefaultLease, n.db.Tidier().Tidy},
+		{"fold old cues", 10 * time.Minute, n.db.FoldOldCues},
 		{"forget silent nodes", 10 * time.Minute, n.db.ForgetSilentNodes},
 	}
 }

@@ -69,15 +69,19 @@ func (n *Node) interval() time.Duration {
 	return interval
 }
 
+func (n *Node) describe() (described store.Roles) {
+	for _, role := range n.currentRoles() {
+		role.Describe(&described)
+	}
+	return described
+}
+
 // beat sends one heartbeat, and tells the roles.
 func (n *Node) beat(ctx context.Context) error {
 	// Short enough to notice a dead connection and try a new one well within a lease.
 	ctx, cancel := context.WithTimeout(ctx, 3*beatInterval/2)
 	defer cancel()
-	roles, described := n.currentRoles(), store.Roles{}
-	for _, role := range roles {
-		role.Describe(&described)
-	}
+	roles, described := n.currentRoles(), n.describe()
 	sent := time.Now()
 	joined, err := n.db.Heartbeat(ctx, n.Identity, described, n.interval())
 	n.noteBeat(sent, joined, err)

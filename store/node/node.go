@@ -102,6 +102,11 @@ func (n *Node) Join(ctx context.Context, role Role) (leave func(), err error) {
 	}
 	n.joining.Lock()
 	defer n.joining.Unlock()
+	var joining store.Roles
+	role.Describe(&joining)
+	if present := n.describe(); present.Producer && joining.Producer || present.Worker && joining.Worker {
+		return nil, store.Errorf(store.ErrInvalid, "a node has one producer and one worker at most: give this one a node of its own")
+	}
 	n.edit(func() { n.roles = append(slices.Clone(n.roles), &role) })
 	drop := func() {
 		n.edit(func() { n.roles = slices.DeleteFunc(slices.Clone(n.roles), func(r *Role) bool { return r == &role }) })
