@@ -43,7 +43,9 @@ type Statement struct {
 }
 
 // Follows reports that an earlier statement of the transaction has the text in it.
-func (s Statement) Follows(text string) bool { return strings.Contains(strings.Join(s.Before, "\n"), text) }
+func (s Statement) Follows(text string) bool {
+	return strings.Contains(strings.Join(s.Before, "\n"), text)
+}
 
 // Commits reports the commit of a transaction that had a statement with the text in it.
 func (s Statement) Commits(text string) bool {
