@@ -99,8 +99,8 @@ func (c *checker) allDone(name string, fire micros) bool {
 
 func (c *checker) checkGaps(t *task) {
 	for i, g := range c.gaps[t.Name] {
-		if want := int((g.last-g.first)/micros(t.every.Microseconds())) + 1; g.count != want {
-			c.report(misrecorded, "%s has a gap from %v to %v that counts %d, not %d", t.Name, g.first, g.last, g.count, want)
+		if least, most := t.dueIn(g, t.surely), t.dueIn(g, t.maybe); g.count < least || g.count > most {
+			c.report(misrecorded, "%s has a gap from %v to %v that counts %d, not %d to %d", t.Name, g.first, g.last, g.count, least, most)
 		}
 		if slices.ContainsFunc(c.gaps[t.Name][:i], func(o gap) bool { return o.first <= g.last && g.first <= o.last }) {
 			c.report(doubled, "%s has fire times from %v on in two gaps", t.Name, g.first)
@@ -109,6 +109,16 @@ func (c *checker) checkGaps(t *task) {
 			c.report(unaccounted, "%s has no excuse for its %q gap from %v to %v", t.Name, g.reason, g.first, g.last)
 		}
 	}
+}
+
+// dueIn counts a gap's due times. It may reach across a time in which the task was deleted, and had none.
+func (t *task) dueIn(g gap, lives []span) (n int) {
+	for fire := g.first; fire <= g.last; fire = fire.add(t.every) {
+		if slices.ContainsFunc(lives, func(life span) bool { return life.has(fire) }) {
+			n++
+		}
+	}
+	return n
 }
 
 func (t *task) deletedAfter(at micros) bool {

@@ -83,6 +83,13 @@ func TestTheCheckerFindsEachBreachAndNothingElse(t *testing.T) {
 		spoil func(e example)
 		want  []breach
 	}{
+		"a gap across a deletion": {func(e example) {
+			t := e.tasks["latest"]
+			t.surely = []span{{sec(5), sec(15)}, {sec(25), forever}}
+			t.maybe, e.gaps["latest"] = t.surely, []gap{{sec(10), sec(30), 2, store.GapStale}}
+			e.ticks = slices.DeleteFunc(e.ticks, func(k *tick) bool { return k.task == "latest" })
+			e.runs = slices.DeleteFunc(e.runs, func(r *run) bool { return r.task == "latest" })
+		}, nil},
 		"a clean history":           {func(example) {}, nil},
 		"a retry":                   {func(e example) { e.again("retried", errored) }, nil},
 		"a rerun after a loss":      {func(e example) { e.again("idempotent", killed); e.tick("idempotent").lost = []int{1} }, nil},
