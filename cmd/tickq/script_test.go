@@ -53,8 +53,12 @@ func eachScript(t *testing.T, dir string, test func(t *testing.T, file string)) 
 }
 
 func runScript(t *testing.T, file, address string, vars ...string) {
+	testscript.Run(t, scriptParams(t, file, address, vars))
+}
+
+func scriptParams(t *testing.T, file, address string, vars []string) testscript.Params {
 	s := &script{t: t, processes: map[string]*exec.Cmd{}}
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Files:               []string{file},
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
@@ -65,7 +69,7 @@ func runScript(t *testing.T, file, address string, vars ...string) {
 			"exits": s.exits, "until": s.until, "await": s.await, "get": s.get, "capture": s.capture,
 			"start": s.start, "signal": s.signal, "ends": s.ends,
 		},
-	})
+	}
 }
 
 // script has the commands that tickq's scripts add to testscript's.
