@@ -156,9 +156,16 @@ func TestARunThatKeepsItsSuccessorWaitingAlerts(t *testing.T) {
 	})
 }
 
-func TestDoneWithinAlertsWhateverTheCause(t *testing.T) {
+func TestDoneWithinAlertsWhateverTheCause(t *testing.T) { testDoneWithin(t, 0) }
+
+func TestDoneWithinAlertsAmongManyLikeTasks(t *testing.T) { testDoneWithin(t, 20) }
+
+func testDoneWithin(t *testing.T, bystanders int) {
 	onEveryDatabase(t, func(r *rig) {
 		a, fire := r.seat("a"), r.ago(2*time.Hour)
+		for i := range bystanders {
+			r.put(store.Task{Name: fmt.Sprint("bystander-", i), DoneWithin: time.Hour})
+		}
 		run := func(name string, within time.Duration, result store.Result) {
 			r.put(store.Task{Name: name, DoneWithin: within})
 			r.insert(name, fire)

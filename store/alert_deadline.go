@@ -27,6 +27,10 @@ type deadline struct {
 	horizon, next instant
 }
 
+func deadlineTask(d *deadline) string { return d.Task }
+
+func deadlineSource(d *deadline) string { return d.source.Name }
+
 // watchDeadlines starts the watch on tasks that get a DoneWithin, and again when a pause begins or ends.
 func (t *tx) watchDeadlines(changes []change) error {
 	var fresh, edited []change
@@ -90,7 +94,7 @@ func (t *tx) checkDeadlines(due []*deadline) error {
 
 // prepareDeadlines loads the tasks, and deletes the deadlines that they no longer have.
 func (t *tx) prepareDeadlines(due []*deadline) (kept []*deadline, err error) {
-	rows, err := t.loadTasks(project(due, func(d *deadline) string { return d.Task }), unlocked)
+	rows, err := t.loadTasks(project(due, deadlineTask), unlocked)
 	if err != nil {
 		return nil, err
 	}
@@ -124,117 +128,4 @@ func (t *tx) sourceOf(r *taskRow) (*taskRow, error) {
 		r = leaders[0]
 	}
 	return r, nil
-}
-
-func (t *tx) raiseOverdue(d *deadline, i incident, why string) {
-	i.Task, i.Kind, i.Detail = d.Task, AlertOverdue, fmt.Sprintf("not done within %v: %s", d.within, why)
-	t.raise(i)
-}
-
-func byDeadlineTask(due []*deadline) map[string]*deadline {
-	return indexBy(due, func(d *deadline) string { return d.Task })
-}
-
-// scheduledBetween picks the ticks k of one task in a range of fire times, less those that were triggered.
-const scheduledBetween = `FROM tickq_ticks k FORCE INDEX (one_per_due_time)
-	WHERE k.task = ? AND k.fire_time > ? AND k.fire_time <= ? AND k.fire_time % 1000000 = 0`
-
-// checkTicks passes over a tick that was done, and that a person has forced to run again.
-func (t *tx) checkTicks(due []*deadline) error {
-	missed, err := selectPer[incident](t, `SELECT k.task, COUNT(DISTINCT k.fire_time) AS times, MAX(k.id) AS tick_id `+scheduledBetween+`
-		AND (k.state <> 'done' OR k.finished_at > k.fire_time + ?)
-		AND 0 = (SELECT COUNT(*) FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'force') GROUP BY k.task`,
-		due, func(d *deadline) []any { return []any{d.Task, d.CheckedThrough, d.horizon, d.within.Microseconds()} })
-	if err != nil || len(missed) == 0 {
-		return err
-	}
-	holds, err := t.allHolds()
-	if err != nil {
-		return err
-	}
-	ticks, err := selectIn[listedTick](t, `SELECT `+listedTickColumns+` FROM tickq_ticks WHERE id IN (?)`,
-		project(missed, func(i *incident) int64 { return i.TickID }))
-	deadlines, byTask := byDeadlineTask(due), indexBy(missed, func(i *incident) string { return i.Task })
-	for _, k := range ticks {
-		view, i := k.view(holds), *byTask[k.Task]
-		why := "the tick is " + string(view.State)
-		if view.State == Done {
-			why = fmt.Sprintf("it took until %v after its fire time", k.FinishedAt.sub(k.FireTime).Round(time.Second))
-		}
-		i.FireTime, i.Attempt = k.FireTime, view.Attempt
-		t.raiseOverdue(deadlines[k.Task], i, why)
-	}
-	return err
-}
-
-// checkFollowers finds the fire times that never came down a chain of After.
-func (t *tx) checkFollowers(due []*deadline) error {
-	for _, d := range filter(due, func(d *deadline) bool { return d.source.Name != d.Task }) {
-		missed, err := selectRows[incident](t, `SELECT COUNT(DISTINCT k.fire_time) AS times, MAX(k.fire_time) AS fire_time `+scheduledBetween+`
-			AND 0 = (SELECT COUNT(*) FROM tickq_ticks f WHERE f.task = ? AND f.fire_time = k.fire_time)
-			AND 0 = (SELECT COUNT(*) FROM tickq_gaps g WHERE g.task = ? AND g.last_fire > ? AND k.fire_time BETWEEN g.first_fire AND g.last_fire
-			  AND g.reason IN ('paused', 'once_per')) GROUP BY k.task`,
-			d.source.Name, d.CheckedThrough, d.horizon, d.Task, d.Task, d.CheckedThrough)
-		if err != nil {
-			return err
-		}
-		for _, i := range missed {
-			t.raiseOverdue(d, *i, "it has no tick, and waits for the task that it runs after")
-		}
-	}
-	return nil
-}
-
-// checkGaps judges a gap as a whole, when its first fire time that was not yet checked is overdue.
-func (t *tx) checkGaps(due []*deadline) error {
-	gaps, err := selectPer[gapRow](t, `SELECT ? AS task, first_fire, last_fire, fires, reason FROM tickq_gaps FORCE INDEX (gaps_by_task)
-		WHERE task = ? AND last_fire > ? AND reason IN ('stale', 'no worker')`,
-		due, func(d *deadline) []any { return []any{d.Task, d.source.Name, d.CheckedThrough} })
-	if err != nil {
-		return err
-	}
-	deadlines := byDeadlineTask(due)
-	for _, gap := range gaps {
-		d := deadlines[gap.Task]
-		if gap.FirstFire <= d.CheckedThrough {
-			gap.FirstFire, gap.Fires = gap.LastFire, 1
-		}
-		if gap.FirstFire > d.horizon {
-			d.next = min(d.next, gap.FirstFire)
-			continue
-		}
-		backfilled, err := selectValue[int64](t, `SELECT COUNT(DISTINCT k.fire_time) `+scheduledBetween, d.Task, gap.FirstFire-1, gap.LastFire)
-		if err != nil {
-			return err
-		}
-		if backfilled < gap.Fires {
-			t.raiseOverdue(d, incident{Times: gap.Fires - backfilled, FireTime: gap.FirstFire}, "it was skipped ("+string(gap.Reason)+")")
-			d.horizon = max(d.horizon, gap.LastFire)
-		}
-	}
-	return nil
-}
-
-// checkUnproduced also finds each deadline's next fire time.
-func (t *tx) checkUnproduced(due []*deadline) error {
-	from := func(d *deadline) instant { return max(d.CheckedThrough, d.horizon) }
-	upcoming, err := selectMarks(t, `SELECT ? AS task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE task = ? AND fire_time > ? ORDER BY fire_time LIMIT 1`,
-		due, func(d *deadline) []any { return []any{d.Task, d.source.Name, from(d)} })
-	for _, d := range due {
-		fire := d.source.NextFire
-		if fire > max(d.CheckedThrough, d.source.revision.pausedUntil) && fire <= d.horizon {
-			t.raiseOverdue(d, incident{FireTime: fire}, "no producer has made its tick")
-		}
-		switch {
-		case fire <= from(d): // No producer has said, or the task is paused.
-			fire = max(t.clock.add(min(time.Minute-d.within, 0)), d.CheckedThrough)
-		case d.source.Name != d.Task || d.source.Follows != "": // Fire times may come that no edit of this task announces.
-			fire = min(fire, t.clock)
-		}
-		if d.next = min(d.next, fire); upcoming[d.Task] != 0 {
-			d.next = min(d.next, upcoming[d.Task])
-		}
-	}
-	return err
 }

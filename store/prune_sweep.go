@@ -108,7 +108,7 @@ func (t *tx) planSweeps(names []string, now instant) ([]*sweep, error) {
 	}
 
 	// Most tasks have nothing that old, and need no more than this look.
-	oldest, err := t.oldestTicks(sweeps)
+	oldest, err := t.fireTimesAt(oldestEnd, project(sweeps, sweepName))
 	if err != nil {
 		return nil, err
 	}
@@ -120,11 +120,11 @@ func (t *tx) planSweeps(names []string, now instant) ([]*sweep, error) {
 	if err != nil {
 		return nil, err
 	}
-	lastEnded, err := selectMarks(t, `SELECT task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
+	lastEnds, err := selectMarks(t, `SELECT task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
 		WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC LIMIT 1`,
 		filter(lasting, func(s *sweep) bool { return s.task().Keep != 0 }), func(s *sweep) []any { return []any{s.Name} })
 	for _, s := range lasting {
-		s.end = min(s.end, cmp.Or(floors[s.Name], lastEnded[s.Name], oldest[s.Name]))
+		s.end = min(s.end, cmp.Or(floors[s.Name], lastEnds[s.Name], oldest[s.Name]))
 	}
 	for _, s := range sweeps {
 		if s.end = s.wholePeriodsBefore(s.end); hasOld(s) {
@@ -132,11 +132,6 @@ func (t *tx) planSweeps(names []string, now instant) ([]*sweep, error) {
 		}
 	}
 	return sweeps, err
-}
-
-func (t *tx) oldestTicks(sweeps []*sweep) (map[string]instant, error) {
-	return selectMarks(t, `SELECT task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE task = ? ORDER BY fire_time LIMIT 1`, sweeps, func(s *sweep) []any { return []any{s.Name} })
 }
 
 func newSweep(r *taskRow, now instant) *sweep {

@@ -125,7 +125,7 @@ func (t *tx) releaseLostTicks(sweeps []*sweep, now instant) error {
 }
 
 func (t *tx) markEmpty(sweeps []*sweep) error {
-	oldest, err := t.oldestTicks(sweeps)
+	oldest, err := t.fireTimesAt(oldestEnd, project(sweeps, sweepName))
 	for _, s := range sweeps {
 		s.empty = oldest[s.Name] == 0
 	}

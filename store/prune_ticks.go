@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -113,7 +114,7 @@ func (t *tx) readPages(sweeps []*sweep) (map[*sweep]*page, error) {
 		}
 		return []any{s.Name, s.cursor, s.end}
 	})
-	slices.SortFunc(ticks, func(a, b *listedTick) int { return a.FireTime.time().Compare(b.FireTime.time()) })
+	slices.SortFunc(ticks, func(a, b *listedTick) int { return cmp.Compare(a.FireTime, b.FireTime) })
 	byTask, pages := groupBy(ticks, func(k *listedTick) string { return k.Task }), map[*sweep]*page{}
 	for _, s := range sweeps {
 		pages[s] = &page{ticks: byTask[s.Name], last: lastFires[s.Name] == 0}

@@ -47,10 +47,34 @@ type mark struct {
 
 // selectMarks is selectPer for a query that gives each task at most one mark.
 func selectMarks[T any](t *tx, query string, items []T, args func(T) []any) (map[string]instant, error) {
-	marks, err := selectPer[mark](t, query, items, args)
+	return marksByTask(selectPer[mark](t, query, items, args))
+}
+
+func marksByTask(marks []*mark, err error) (map[string]instant, error) {
 	byTask := make(map[string]instant, len(marks))
 	for _, m := range marks {
 		byTask[m.Task] = m.At
 	}
 	return byTask, err
+}
+
+// ledgerEnd is the order that puts a task's oldest or newest tick first.
+type ledgerEnd string
+
+const (
+	oldestEnd ledgerEnd = `k.task, k.fire_time, k.shard`
+	newestEnd ledgerEnd = `k.task DESC, k.fire_time DESC, k.shard DESC`
+)
+
+// endOfLedgerSQL gives a column of the tick at one end, or 0, for a row of tickq_tasks t.
+// It reads one index entry. MIN or MAX here would read all of the task's, and a
+// column outside the index has InnoDB fetch whole rows ahead.
+func endOfLedgerSQL(column string, end ledgerEnd) string {
+	return `COALESCE((SELECT k.` + column + ` FROM tickq_ticks k FORCE INDEX (one_per_due_time)
+		WHERE k.task = t.name ORDER BY ` + string(end) + ` LIMIT 1), 0)`
+}
+
+// fireTimesAt gives each task's fire time at one end of its ledger, or 0.
+func (t *tx) fireTimesAt(end ledgerEnd, names []string) (map[string]instant, error) {
+	return marksByTask(selectIn[mark](t, `SELECT name AS task, `+endOfLedgerSQL("fire_time", end)+` AS at FROM tickq_tasks t WHERE name IN (?)`, names))
 }

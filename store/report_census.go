@@ -61,7 +61,8 @@ func (c *Census) noWorker() clause {
 	for _, n := range c.Nodes {
 		maps.Copy(queues, n.Queues)
 	}
-	// Queues that the same nodes serve share one look at those nodes' handlers.
+	// Queues that the same nodes serve share one look at those nodes' handlers. With
+	// EXISTS in place of IN, the server would look again for every task.
 	byNodes := groupBy(slices.Sorted(maps.Keys(queues)), func(queue string) string {
 		return c.liveIDs(func(r Roles) bool { return r.Queues[queue] > 0 })
 	})
@@ -69,7 +70,7 @@ func (c *Census) noWorker() clause {
 	served := []clause{{sql: `FALSE`}}
 	for ids, queues := range byNodes {
 		served = append(served, clause{`t.queue IN (` + placeholders(len(queues)) + `)
-			AND EXISTS (SELECT 1 FROM tickq_handlers h WHERE h.node_id IN (` + ids + `) AND h.handler = t.handler)`, anys(queues)})
+			AND t.handler IN (SELECT h.handler FROM tickq_handlers h WHERE h.node_id IN (` + ids + `))`, anys(queues)})
 	}
 	anyone := joinClauses("OR", served...)
 	return clause{`NOT ` + anyone.sql, anyone.args}

@@ -143,22 +143,35 @@ func (t *tx) addRecent(page map[string]*Health, length int) error {
 	if length == 0 {
 		return nil
 	}
-	const newest = `SELECT id FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC, shard DESC LIMIT ?`
-	selectAll, query := selectEach[spot, string], newest
-	if length == 1 { // A single value needs no temporary table.
-		selectAll, query = selectUnion[spot, string], `SELECT COALESCE((`+newest+`), 0) AS id`
-	}
-	spots, err := selectAll(t, slices.Sorted(maps.Keys(page)), func(name string) clause { return clause{query, []any{name, length}} })
-	if err != nil {
-		return err
-	}
-	ticks, err := t.viewTicks(project(spots, func(k *spot) int64 { return k.ID }), nil)
+	ticks, err := t.lastEnded(slices.Sorted(maps.Keys(page)), length)
 	for _, k := range ticks {
 		page[k.Task].Recent = append(page[k.Task].Recent, k)
 	}
-	for _, c := range page {
-		slices.SortFunc(c.Recent, Filter{}.compare)
+	for _, h := range page {
+		slices.SortFunc(h.Recent, Filter{}.compare)
 	}
 	return err
+}
+
+// lastEnded returns up to so many of each task's newest ticks that have ended.
+func (t *tx) lastEnded(names []string, length int) (ticks []Tick, err error) {
+	if length == 1 { // For most tasks that is the newest of all, which costs a tenth to find.
+		ids, err := selectColumnIn[int64](t, `SELECT `+endOfLedgerSQL("id", newestEnd)+` FROM tickq_tasks t WHERE name IN (?)`, names)
+		if err != nil {
+			return nil, err
+		}
+		if ticks, err = t.viewTicks(ids, nil); err != nil {
+			return nil, err
+		}
+		names = project(filter(ticks, func(k Tick) bool { return !k.State.Ended() }), func(k Tick) string { return k.Task })
+		ticks = filter(ticks, func(k Tick) bool { return k.State.Ended() })
+	}
+	spots, err := selectPer[spot](t, `SELECT id FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE task = ? AND state <> 'pending' ORDER BY fire_time DESC, shard DESC LIMIT ?`,
+		names, func(name string) []any { return []any{name, length} })
+	if err != nil {
+		return nil, err
+	}
+	more, err := t.viewTicks(project(spots, func(k *spot) int64 { return k.ID }), nil)
+	return append(ticks, more...), err
 }

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"time"
+)
+
+// The ways in which a fire time is found not to have been done within DoneWithin.
+
+func (t *tx) raiseOverdue(d *deadline, i incident, why string) {
+	i.Task, i.Kind, i.Detail = d.Task, AlertOverdue, fmt.Sprintf("not done within %v: %s", d.within, why)
+	t.raise(i)
+}
+
+// scheduledBetween picks the ticks k of one task in a range of fire times, less those that were triggered.
+const scheduledBetween = `FROM tickq_ticks k FORCE INDEX (one_per_due_time)
+	WHERE k.task = ? AND k.fire_time > ? AND k.fire_time <= ? AND k.fire_time % 1000000 = 0`
+
+func leastChecked(due []*deadline) instant {
+	least := never
+	for _, d := range due {
+		least = min(least, d.CheckedThrough)
+	}
+	return least
+}
+
+// suspects leaves out most of the deadlines whose ticks were all done in time. Those
+// with the same DoneWithin and about as much to check share one look at the ledger.
+func (t *tx) suspects(due []*deadline) (suspects []*deadline, err error) {
+	const fewest = 10 // To be worth a statement of their own.
+	due = filter(due, func(d *deadline) bool { return d.CheckedThrough < d.horizon })
+	for _, alike := range groupBy(due, func(d *deadline) [2]int64 {
+		return [2]int64{int64(d.within), int64(bits.Len64(uint64(d.horizon - d.CheckedThrough)))}
+	}) {
+		if len(alike) < fewest {
+			suspects = append(suspects, alike...)
+			continue
+		}
+		late, err := selectColumnIn[string](t, `SELECT DISTINCT task FROM tickq_ticks FORCE INDEX (one_per_due_time)
+			WHERE fire_time > ? AND fire_time <= ? AND (state <> 'done' OR finished_at > fire_time + ?) AND task IN (?)`,
+			project(alike, deadlineTask), leastChecked(alike), alike[0].horizon, alike[0].within.Microseconds())
+		if err != nil {
+			return nil, err
+		}
+		suspects = append(suspects, filter(alike, func(d *deadline) bool { return slices.Contains(late, d.Task) })...)
+	}
+	return suspects, nil
+}
+
+// checkTicks passes over a tick that was done, and that a person has forced to run again.
+func (t *tx) checkTicks(due []*deadline) error {
+	due, err := t.suspects(due)
+	if err != nil {
+		return err
+	}
+	missed, err := selectPer[incident](t, `SELECT k.task, COUNT(DISTINCT k.fire_time) AS times, MAX(k.id) AS tick_id `+scheduledBetween+`
+		AND (k.state <> 'done' OR k.finished_at > k.fire_time + ?)
+		AND 0 = (SELECT COUNT(*) FROM tickq_events e WHERE e.tick_id = k.id AND e.action = 'force') GROUP BY k.task`,
+		due, func(d *deadline) []any { return []any{d.Task, d.CheckedThrough, d.horizon, d.within.Microseconds()} })
+	if err != nil || len(missed) == 0 {
+		return err
+	}
+	holds, err := t.allHolds()
+	if err != nil {
+		return err
+	}
+	ticks, err := selectIn[listedTick](t, `SELECT `+listedTickColumns+` FROM tickq_ticks WHERE id IN (?)`,
+		project(missed, func(i *incident) int64 { return i.TickID }))
+	deadlines, byTask := indexBy(due, deadlineTask), indexBy(missed, func(i *incident) string { return i.Task })
+	for _, k := range ticks {
+		view, i := k.view(holds), *byTask[k.Task]
+		why := "the tick is " + string(view.State)
+		if view.State == Done {
+			why = fmt.Sprintf("it took until %v after its fire time", k.FinishedAt.sub(k.FireTime).Round(time.Second))
+		}
+		i.FireTime, i.Attempt = k.FireTime, view.Attempt
+		t.raiseOverdue(deadlines[k.Task], i, why)
+	}
+	return err
+}
+
+// checkFollowers finds the fire times that never came down a chain of After.
+func (t *tx) checkFollowers(due []*deadline) error {
+	for _, d := range filter(due, func(d *deadline) bool { return d.source.Name != d.Task }) {
+		missed, err := selectRows[incident](t, `SELECT COUNT(DISTINCT k.fire_time) AS times, MAX(k.fire_time) AS fire_time `+scheduledBetween+`
+			AND 0 = (SELECT COUNT(*) FROM tickq_ticks f WHERE f.task = ? AND f.fire_time = k.fire_time)
+			AND 0 = (SELECT COUNT(*) FROM tickq_gaps g WHERE g.task = ? AND g.last_fire > ? AND k.fire_time BETWEEN g.first_fire AND g.last_fire
+			  AND g.reason IN ('paused', 'once_per')) GROUP BY k.task`,
+			d.source.Name, d.CheckedThrough, d.horizon, d.Task, d.Task, d.CheckedThrough)
+		if err != nil {
+			return err
+		}
+		for _, i := range missed {
+			t.raiseOverdue(d, *i, "it has no tick, and waits for the task that it runs after")
+		}
+	}
+	return nil
+}
+
+// checkGaps judges a gap as a whole, when its first fire time that was not yet checked is overdue.
+func (t *tx) checkGaps(due []*deadline) error {
+	gapped, err := selectColumnIn[string](t, `SELECT DISTINCT task FROM tickq_gaps FORCE INDEX (gaps_by_task)
+		WHERE last_fire > ? AND task IN (?)`, project(due, deadlineSource), leastChecked(due))
+	if err != nil {
+		return err
+	}
+	due = filter(due, func(d *deadline) bool { return slices.Contains(gapped, d.source.Name) })
+	gaps, err := selectPer[gapRow](t, `SELECT ? AS task, first_fire, last_fire, fires, reason FROM tickq_gaps FORCE INDEX (gaps_by_task)
+		WHERE task = ? AND last_fire > ? AND reason IN ('stale', 'no worker')`,
+		due, func(d *deadline) []any { return []any{d.Task, d.source.Name, d.CheckedThrough} })
+	if err != nil {
+		return err
+	}
+	deadlines := indexBy(due, deadlineTask)
+	for _, gap := range gaps {
+		d := deadlines[gap.Task]
+		if gap.FirstFire <= d.CheckedThrough {
+			gap.FirstFire, gap.Fires = gap.LastFire, 1
+		}
+		if gap.FirstFire > d.horizon {
+			d.next = min(d.next, gap.FirstFire)
+			continue
+		}
+		backfilled, err := selectValue[int64](t, `SELECT COUNT(DISTINCT k.fire_time) `+scheduledBetween, d.Task, gap.FirstFire-1, gap.LastFire)
+		if err != nil {
+			return err
+		}
+		if backfilled < gap.Fires {
+			t.raiseOverdue(d, incident{Times: gap.Fires - backfilled, FireTime: gap.FirstFire}, "it was skipped ("+string(gap.Reason)+")")
+			d.horizon = max(d.horizon, gap.LastFire)
+		}
+	}
+	return nil
+}
+
+// checkUnproduced also finds each deadline's next fire time.
+func (t *tx) checkUnproduced(due []*deadline) error {
+	from := func(d *deadline) instant { return max(d.CheckedThrough, d.horizon) }
+	newest, err := t.fireTimesAt(newestEnd, project(due, deadlineSource))
+	if err != nil {
+		return err
+	}
+	upcoming, err := selectMarks(t, `SELECT ? AS task, fire_time AS at FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE task = ? AND fire_time > ? ORDER BY fire_time LIMIT 1`,
+		filter(due, func(d *deadline) bool { return newest[d.source.Name] > from(d) }),
+		func(d *deadline) []any { return []any{d.Task, d.source.Name, from(d)} })
+	for _, d := range due {
+		fire := d.source.NextFire
+		if fire > max(d.CheckedThrough, d.source.revision.pausedUntil) && fire <= d.horizon {
+			t.raiseOverdue(d, incident{FireTime: fire}, "no producer has made its tick")
+		}
+		switch {
+		case fire <= from(d): // No producer has said, or the task is paused.
+			fire = max(t.clock.add(min(time.Minute-d.within, 0)), d.CheckedThrough)
+		case d.source.Name != d.Task || d.source.Follows != "": // Fire times may come that no edit of this task announces.
+			fire = min(fire, t.clock)
+		}
+		if d.next = min(d.next, fire); upcoming[d.Task] != 0 {
+			d.next = min(d.next, upcoming[d.Task])
+		}
+	}
+	return err
+}
