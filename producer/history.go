@@ -149,7 +149,7 @@ func (h *history) revisionAt(at time.Time) *store.Revision {
 
 func (h *history) created() time.Time { return h.revisions[0].Since }
 
-func (h *history) zone() *time.Location { return zoneOf(&h.Task) }
+func (h *history) zone() *time.Location { return h.Task.LocationOrUTC() }
 
 // fromTheBeginning is the line with the first revision's schedule in force since ever.
 func (h *history) fromTheBeginning() timeline {

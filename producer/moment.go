@@ -131,14 +131,3 @@ func checkOrder(zone *time.Location, since, until Moment, now time.Time) error {
 	}
 	return nil
 }
-
-// stamp writes a time as commands read it.
-func stamp(t time.Time, zone *time.Location) string { return t.In(zone).Format(time.RFC3339) }
-
-// zoneOf falls back to UTC for a task that is broken anyway.
-func zoneOf(task *store.Task) *time.Location {
-	if zone, err := task.Location(); err == nil {
-		return zone
-	}
-	return time.UTC
-}

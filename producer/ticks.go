@@ -63,7 +63,7 @@ func (z *zonedWindows) widen(ctx context.Context, f store.Filter) (_ store.Filte
 		if err != nil {
 			return f, err
 		}
-		zones[0] = zoneOf(&record.Task)
+		zones[0] = record.Task.LocationOrUTC()
 	} else if z.since.local() || z.until.local() {
 		if zones, err = z.db.Zones(ctx); err != nil {
 			return f, err
@@ -88,7 +88,7 @@ func (z *zonedWindows) reaches(ctx context.Context, task string, first, last tim
 		if err != nil {
 			return false, err
 		}
-		w = z.in(zoneOf(&record.Task))
+		w = z.in(record.Task.LocationOrUTC())
 		z.byTask[task] = w
 	}
 	return !last.Before(w.since) && first.Before(w.until), nil

@@ -3,7 +3,6 @@ package producer
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tickq/tickq/store"
@@ -25,9 +24,6 @@ type Explanation struct {
 
 // NotDue is the verdict of Why on a time at which nothing was due.
 const NotDue Verdict = "not_due"
-
-// maxExplanations is the most fire times of one day that Why explains one by one.
-const maxExplanations = 24
 
 // Why explains a task's fire time, or each of a date's. With no time it takes the latest
 // that was due. Of a day with many, it explains the first that went wrong, and counts the rest.
@@ -68,14 +64,14 @@ func WhyTick(ctx context.Context, db *store.Store, id int64) (Explanation, error
 // explainer knows one task, and the cluster as it is now.
 type explainer struct {
 	*history
-	db        *store.Store
-	condition *store.Health
-	census    *store.Census
+	db     *store.Store
+	health *store.Health
+	census *store.Census
 }
 
 func newExplainer(ctx context.Context, db *store.Store, task string) (e *explainer, err error) {
 	e = &explainer{db: db}
-	if e.condition, e.census, err = healthOf(ctx, db, task); err != nil {
+	if e.health, e.census, err = healthOf(ctx, db, task); err != nil {
 		return nil, err
 	}
 	e.history, err = newArchive(db).one(ctx, task)
@@ -152,8 +148,8 @@ func (e *explainer) coming(at time.Time) Explanation {
 
 // withWarning adds what would keep the task's next tick from running.
 func (e *explainer) withWarning(x Explanation) Explanation {
-	problems := obstacles(e.condition, e.census)
-	if e.condition.NoWorker {
+	problems := obstacles(e.health, e.census)
+	if e.health.NoWorker {
 		problems = append(problems, noWorker(&e.Task, e.census))
 	}
 	if len(problems) > 0 && x.Fix == "" && e.Action != store.Removed {
@@ -173,7 +169,7 @@ func (e *explainer) nothingDue(at, around time.Time, text string) Explanation {
 	}
 	text += " The task runs " + Describe(&r.Task)
 	if r.Task.Schedule != "" {
-		text += " (" + zoneOf(&r.Task).String() + ")"
+		text += " (" + r.Task.LocationOrUTC().String() + ")"
 	} else if r.Task.After == "" && r.Task.FixedDelay == 0 {
 		fix = store.Command("trigger", e.Task.Name)
 	}
@@ -191,127 +187,4 @@ func (e *explainer) nothingDue(at, around time.Time, text string) Explanation {
 		return e.withWarning(x)
 	}
 	return x
-}
-
-func (e *explainer) day(ctx context.Context, w window) (all []Explanation, err error) {
-	var first []DueTime
-	summary := AuditSummary{Verdicts: map[Verdict]int64{}}
-	err = e.audit(ctx, w, func(d DueTime) {
-		if summary.count(d); len(first) < maxExplanations {
-			first = append(first, d)
-		}
-	})
-	if summary.DueTimes > maxExplanations {
-		first = summary.Examples
-		all = append(all, e.tally(w.since, &summary))
-	}
-	for i := 0; i < len(first) && err == nil; i++ {
-		var x Explanation
-		x, err = e.dueTime(ctx, first[i])
-		all = append(all, x)
-	}
-	if err != nil || len(all) > 0 {
-		return all, err
-	}
-
-	date := w.since.Format(time.DateOnly)
-	ticks, err := e.ticksIn(ctx, w, 1)
-	if err != nil {
-		return nil, err
-	}
-	var x Explanation
-	if at, s := e.fromTheBeginning().next(w.since.Add(-instant)); s != nil && w.holds(at) {
-		if x, err = e.fireTime(ctx, at); !at.After(e.created()) && x.Fix != "" {
-			x.Fix = store.Command("backfill", e.Task.Name, "--since", date, "--until", w.until.Format(time.DateOnly))
-		}
-	} else if len(ticks) > 0 {
-		x, err = e.tick(ctx, ticks[0].ID)
-	} else {
-		x = e.nothingDue(w.since, w.since, fmt.Sprintf("Nothing was due on %s.", date))
-	}
-	return []Explanation{x}, err
-}
-
-// tally sums up a day with many fire times.
-func (e *explainer) tally(day time.Time, summary *AuditSummary) Explanation {
-	text, worst := "", DoneOnce
-	for _, v := range Verdicts {
-		if n := summary.Verdicts[v]; n > 0 {
-			text, worst = fmt.Sprintf("%s, %d %s", text, n, v), v
-		}
-	}
-	date, fix := day.Format(time.DateOnly), ""
-	if summary.NotOK > 0 {
-		fix = store.Command("audit", "--task", e.Task.Name, "--since", date, "--until", day.Add(36*time.Hour).Format(time.DateOnly))
-	}
-	return e.say(day, worst, fix, "%s had %d due times: %s.", date, summary.DueTimes, text[2:])
-}
-
-func (e *explainer) backfillCommand(at time.Time, flags ...string) string {
-	return store.Command(append([]string{"backfill", e.Task.Name, "--since", e.stamp(at), "--until", e.stamp(at.Add(time.Second))}, flags...)...)
-}
-
-// pauseAt describes the pause that holds a time, by the revision that began it.
-func (e *explainer) pauseAt(at time.Time) string {
-	for _, r := range slices.Backward(e.revisions) {
-		if r.Action == store.Paused && r.Since.Before(at) {
-			return pauseText(&r)
-		}
-	}
-	return "paused" // A follower is paused when its leader ends, not when that was due.
-}
-
-func (e *explainer) dueTime(ctx context.Context, d DueTime) (Explanation, error) {
-	at, when, task := d.FireTime, e.stamp(d.FireTime), &e.revisionAt(d.FireTime).Task
-	say := func(fix, format string, args ...any) (Explanation, error) {
-		x := e.say(at, d.Verdict, fix, when+" "+format, args...)
-		x.Tick = d.Tick
-		return x, nil
-	}
-	fill := e.backfillCommand(at)
-	if task.FixedDelay > 0 {
-		fill = store.Command("trigger", e.Task.Name)
-	}
-	switch d.absence {
-	case "":
-		switch d.Verdict {
-		case Missing:
-			return say(fill, "is partly missing: %s.", d.Reason)
-		case Pruned:
-			return say("", "lies in pruned history: %s.", d.Reason)
-		}
-		return e.tick(ctx, d.Tick)
-	case absence(store.GapPaused):
-		return say(fill, "did not run: the task was %s, and paused time is not caught up.", e.pauseAt(at))
-	case absence(store.GapStale):
-		return say(fill, "did not run: no producer was running for the task then, and it was stale by the time one came (%s).", stalePolicy(task))
-	case absence(store.GapRemoved):
-		return say(fill, "did not run: the task was removed before a producer had reached that time.")
-	case absence(store.GapNoWorker):
-		return say(fill, "did not run: the task runs on every node, and no live worker had its handler.")
-	case absence(store.GapOncePer):
-		if d.Tick == 0 {
-			return say(fill, "did not run: under once_per its period had gone to another tick, which is no longer there.")
-		}
-		holder, err := e.tick(ctx, d.Tick)
-		x, _ := say(holder.Fix, "got no tick, since once_per allows one in its period. %s", holder.Text)
-		return x, err
-	case wasPruned:
-		return say("", "lies in pruned history, so whether it ran is no longer known. Ticks up to %s were pruned.", e.stamp(e.PrunedThrough))
-	case awaitsLeader:
-		return say(store.Command("why", task.After, when), "has no tick yet: %s.", d.Reason)
-	case unreached:
-		if problems := obstacles(e.condition, e.census); len(problems) > 0 {
-			return say(problems[0].Fix, "has no tick yet: %s.", problems[0].Text)
-		}
-		return say("", "has no tick yet: a producer is about to reach it.")
-	}
-	return say(fill, "is missing: it has no tick and lies in no gap, as when its row was deleted by hand or the database was restored.")
-}
-
-func stalePolicy(task *store.Task) string {
-	if task.StartWithin > 0 {
-		return "start_within: " + brief(task.StartWithin)
-	}
-	return "catch_up: latest"
 }

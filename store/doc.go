@@ -22,4 +22,18 @@
 //
 // Whoever inserts a task's ticks holds the task's row. Whoever changes a waiting
 // tick holds its gate.
+//
+// # Files
+//
+//	definitions   task, validate, declare, put, revision, revise, settle, taskrow
+//	making ticks  produce, insert, gap, cue, period, extra (triggers), backfill
+//	waiting       ledger, gate, line, ready, shards
+//	running       feed, claimant, claim, triage, hold, session*, attempt
+//	ending        outcome, finish, standing
+//	nodes         nodes, reap, tidy
+//	acting        pause, cancel, replay, subject, event
+//	looking       report_*, which change nothing; command
+//	housekeeping  upkeep, chore, alert*, prune*
+//	starting      store, open*, migrate, doctor*
+//	plumbing      tx, flush, query*, bulk, dialect, instant, signal, errors, collections
 package store

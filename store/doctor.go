@@ -80,6 +80,10 @@ func (s *Store) Verify(ctx context.Context) error {
 	return s.demand(ctx, serverStage, schemaStage, tablesStage, accessStage, lockingStage)
 }
 
+// VerifySchema is the part of Verify that refuses tables that are absent, too old or
+// too new. A program that changes tasks or ticks and starts no node calls it first.
+func (s *Store) VerifySchema(ctx context.Context) error { return s.demand(ctx, schemaStage) }
+
 // demand makes an error of the first problem.
 func (s *Store) demand(ctx context.Context, stages ...[]check) error {
 	findings, err := s.examine(ctx, stages...)

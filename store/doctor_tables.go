@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -193,9 +192,9 @@ func (e *exam) checkLocking() (Finding, error) {
 
 // checkWatermarks finds the tasks that a clock, since set back, has produced far ahead.
 func (e *exam) checkWatermarks() (Finding, error) {
-	const shown, slack = 5, time.Minute
+	const shown = 5
 	names, err := ask[string](e, `SELECT name FROM tickq_tasks WHERE origin <> 'removed' AND produced_through > `+
-		e.glance(e.ctx).nowSQL()+` + ? ORDER BY name`, slack.Microseconds())
+		e.glance(e.ctx).nowSQL()+` + ? ORDER BY name`, FarAhead.Microseconds())
 	if err != nil || len(names) == 0 {
 		return fine("no task is ahead of the database's clock"), err
 	}
@@ -204,5 +203,5 @@ func (e *exam) checkWatermarks() (Finding, error) {
 		list += fmt.Sprintf(" and %d more", len(names)-shown)
 	}
 	return problem("the database's clock was set back, and these tasks get no ticks until it catches up: "+list,
-		"if the clock is right now, run tickq resume "+names[0]+", and the same for any other"), nil
+		"if the clock is right now, run "+Command("resume", names[0])+", and the same for any other"), nil
 }

@@ -168,11 +168,7 @@ func (s *sweep) wholePeriodsBefore(end instant) instant {
 }
 
 func (s *sweep) periodOf(fire instant) (start, end instant) {
-	zone, err := s.task().Location()
-	if err != nil {
-		zone = time.UTC // As when the period was taken.
-	}
-	from, until := s.task().OncePer.Around(fire.time().In(zone))
+	from, until := s.task().OncePer.Around(fire.time().In(s.task().LocationOrUTC()))
 	return instantOf(from), instantOf(until)
 }
 

@@ -24,7 +24,7 @@ is exclusive, and defaults to now. It is safe to interrupt and repeat.
   tickq backfill income --since 3d`,
 		Args:              cobra.MatchAll(oneArg(&picked.task), requireFlags("since")),
 		ValidArgsFunction: c.completeTaskArg,
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			return c.backfill(ctx, producer.BackfillRequest{Task: picked.task, Since: picked.since, Until: picked.until, Force: force, DryRun: dryRun})
 		}),
 	}

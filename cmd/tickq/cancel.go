@@ -15,7 +15,7 @@ func (c *cli) cancelCommand() *cobra.Command {
 the handler; until that has ended, the task's next tick waits.`,
 		Example: "  tickq cancel 1042",
 		Args:    oneTick(&id),
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			k, err := c.db.Cancel(ctx, id)
 			if err != nil {
 				return err

@@ -19,7 +19,7 @@ func (c *cli) checkCommand() *cobra.Command {
 		Long: `Validate the task file, and say in plain words when each task fires. No ${VAR} needs to be set.
 Given a database, also show what the file would change there. It writes nothing.
 
-Exit 2 for a bad file, else 0.`,
+Exit 2 for a bad file, 1 if the database cannot be read, else 0.`,
 		Example: `  tickq check
   tickq check -f deploy/tickq.yaml --db mysql://tickq@db.internal/app`,
 		Args: noArgs,
@@ -75,7 +75,7 @@ func (c *cli) describeFile(file *taskfile.File, changes []producer.Change) error
 	}
 	table, now := display.NewTable(c.stdout, "TASK", "NEXT", "ZONE", "FIRES"), time.Now()
 	for _, task := range file.StoreTasks() {
-		zone, change := zoneOf(&task), changeOf[task.Name]
+		zone, change := task.LocationOrUTC(), changeOf[task.Name]
 		line := checkedTask{Task: task.Name, Fires: producer.Describe(&task), Zone: zone.String(), Change: change.Kind, Keys: change.Keys}
 		if s, _ := producer.ScheduleOf(&task); s != nil {
 			if next, ok := s.Next(now); ok {

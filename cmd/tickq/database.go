@@ -81,6 +81,16 @@ func (c *cli) onDatabase(work func(ctx context.Context) error) func(*cobra.Comma
 	}
 }
 
+// changingDatabase is onDatabase for a command that writes, which must know the tables.
+func (c *cli) changingDatabase(work func(ctx context.Context) error) func(*cobra.Command, []string) error {
+	return c.onDatabase(func(ctx context.Context) error {
+		if err := c.db.VerifySchema(ctx); err != nil {
+			return err
+		}
+		return work(ctx)
+	})
+}
+
 // findTask returns a task, or an error that names the nearest one.
 func (c *cli) findTask(ctx context.Context, name string) (store.TaskRecord, error) {
 	record, err := c.db.Task(ctx, name)

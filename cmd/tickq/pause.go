@@ -27,7 +27,7 @@ A deploy does not undo a pause.`,
 			return nil
 		}),
 		ValidArgsFunction: c.completeTaskArg,
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			if _, err := c.findTask(ctx, task); err != nil {
 				return err
 			}

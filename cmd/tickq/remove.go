@@ -16,7 +16,7 @@ and reload first: while a live producer declares it, remove refuses.`,
 		Example:           "  tickq remove old-report",
 		Args:              oneArg(&task),
 		ValidArgsFunction: c.completeTaskArg,
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			if _, err := c.findTask(ctx, task); err != nil {
 				return err
 			}

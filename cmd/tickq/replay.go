@@ -32,7 +32,7 @@ and repeat.
   tickq replay --failed --since 24h --dry-run
   tickq replay --failed --lost --task income --since 2030-01-01 --until 2030-02-01`,
 		Args: cobra.MatchAll(argsBetween(0, math.MaxInt), func(_ *cobra.Command, args []string) error { return flags.takeTicks(args) }),
-		RunE: c.onDatabase(func(ctx context.Context) error { return c.replay(ctx, flags) }),
+		RunE: c.changingDatabase(func(ctx context.Context) error { return c.replay(ctx, flags) }),
 	}
 	cmd.Flags().BoolVar(&flags.failed, "failed", false, "pick failed ticks")
 	cmd.Flags().BoolVar(&flags.lost, "lost", false, "pick lost ticks, whose work may have been done")

@@ -19,7 +19,7 @@ its task waiting, the task goes on.`,
 		Example: `  tickq resolve 1042 --as done      the work was done, or you did it by hand
   tickq resolve 1042 --as failed    the work was not done`,
 		Args: cobra.MatchAll(oneTick(&id), requireFlags("as")),
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			k, err := c.db.Resolve(ctx, id, as)
 			if err != nil {
 				return err

@@ -15,7 +15,7 @@ func (c *cli) resumeCommand() *cobra.Command {
 		Example:           "  tickq resume partner-sync",
 		Args:              oneArg(&task),
 		ValidArgsFunction: c.completeTaskArg,
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			record, err := c.findTask(ctx, task)
 			if err != nil {
 				return err

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/tickq/tickq/integration/testdb"
+	"github.com/tickq/tickq/migrations"
 )
 
 func editURL(t *testing.T, address string, edit func(*url.URL)) string {
@@ -30,6 +31,15 @@ func TestRefusedConnections(t *testing.T) {
 		runScript(t, "testdata/staged/refused.txtar", db.URL,
 			"WRONG_PASSWORD="+editURL(t, db.URL, func(u *url.URL) { u.User = url.UserPassword(u.User.Username(), "hunter2") }),
 			"MISSING="+db.URL+"_missing")
+	})
+}
+
+func TestNothingActsOnASchemaThatIsTooNew(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		db.Open(t)
+		db.Exec(t, `INSERT INTO tickq_breaking_versions VALUES (?)`, migrations.Version+1)
+		runScript(t, "testdata/staged/too-new.txtar", db.URL)
 	})
 }
 

@@ -21,7 +21,7 @@ while the task is paused. The schedule does not change.`,
   tickq trigger export --args '{"customer": 42}' --wait`,
 		Args:              oneArg(&task),
 		ValidArgsFunction: c.completeTaskArg,
-		RunE: c.onDatabase(func(ctx context.Context) error {
+		RunE: c.changingDatabase(func(ctx context.Context) error {
 			if _, err := c.findTask(ctx, task); err != nil {
 				return err
 			}

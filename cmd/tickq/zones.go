@@ -17,7 +17,7 @@ func (c *cli) zone(ctx context.Context, task string) *time.Location {
 	}
 	if c.zones[task] == nil {
 		record, _ := c.db.Task(ctx, task) // That leaves UTC, and times show their offset.
-		c.zones[task] = zoneOf(&record.Task)
+		c.zones[task] = record.Task.LocationOrUTC()
 	}
 	return c.zones[task]
 }
@@ -30,15 +30,7 @@ func (c *cli) loadAllZones(ctx context.Context) {
 		}
 		for i := range page {
 			task := &page[i].Task
-			c.zones[task.Name], filter.After = zoneOf(task), task.Name
+			c.zones[task.Name], filter.After = task.LocationOrUTC(), task.Name
 		}
 	}
-}
-
-// zoneOf gives UTC for a task that is broken.
-func zoneOf(task *store.Task) *time.Location {
-	if zone, err := task.Location(); err == nil {
-		return zone
-	}
-	return time.UTC
 }

@@ -80,7 +80,7 @@ func (s *scene) judgeRun(r *store.TaskRecord, k store.Tick) (Problem, bool) {
 	}
 	// Any fire time that came during the run has had to wait for it.
 	if due := nextFire(r, later(k.StartedAt.Time, r.Since)); !due.IsZero() && s.Now.Sub(due.Add(r.Task.Offset())) > store.StaleAfter {
-		return Problem{Blocking, fmt.Sprintf("%s, and holds up the tick of %s", run, stamp(due, zoneOf(&r.Task))),
+		return Problem{Blocking, fmt.Sprintf("%s, and holds up the tick of %s", run, stamp(due, r.Task.LocationOrUTC())),
 			tickCommand("cancel", k.ID), r.Task.Overlap != store.OverlapSkip}, true
 	}
 	return Problem{}, false
@@ -97,7 +97,7 @@ func (s *scene) troubled() (names []string) {
 }
 
 func (s *scene) problemsOf(c *store.Health) []Problem {
-	name, zone := c.Task.Name, zoneOf(&c.Task)
+	name, zone := c.Task.Name, c.Task.LocationOrUTC()
 	if c.Action == store.Removed {
 		return []Problem{{Kind: Removed, Text: fmt.Sprintf("removed by %s at %s", c.Actor, stamp(c.Since, zone))}}
 	}
@@ -128,7 +128,7 @@ func obstacles(c *store.Health, census *store.Census) []Problem {
 	}
 	if c.ProducedThrough.After(census.Now.Add(store.FarAhead)) {
 		problems = append(problems, Problem{FarAhead, fmt.Sprintf("its ticks were made through %s by a clock that was ahead, so it gets none until then",
-			stamp(c.ProducedThrough, zoneOf(&c.Task))), store.Command("resume", c.Task.Name), true})
+			stamp(c.ProducedThrough, c.Task.LocationOrUTC())), store.Command("resume", c.Task.Name), true})
 	}
 	switch {
 	case !c.NoProducer:
@@ -158,7 +158,7 @@ func noWorker(task *store.Task, census *store.Census) Problem {
 
 // pauseText describes a paused revision. One that a deploy made during the pause does not know who began it.
 func pauseText(r *store.Revision) string {
-	text, zone := "paused", zoneOf(&r.Task)
+	text, zone := "paused", r.Task.LocationOrUTC()
 	if r.Action == store.Paused {
 		text += fmt.Sprintf(" by %s at %s", r.Actor, stamp(r.Since, zone))
 	}

@@ -106,7 +106,7 @@ func (e *explainer) waiting(ctx context.Context, k store.Tick) (text, fix string
 			return text, tickCommand("cancel", k.ID) + " && " + tickCommand("replay", k.ID, "--force"), nil
 		}
 		return text + ". If that run is over, resolve it as done or failed", tickCommand("resolve", gate.Lost, "--as", "failed"), nil
-	case e.condition.NoWorker:
+	case e.health.NoWorker:
 		p := noWorker(&e.Task, e.census)
 		return "waits, since " + p.Text, p.Fix, nil
 	case head.RetryAt.After(now):

@@ -39,3 +39,6 @@ func counted[N int | int64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
+
+// stamp writes a time as commands read it.
+func stamp(t time.Time, zone *time.Location) string { return t.In(zone).Format(time.RFC3339) }

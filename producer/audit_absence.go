@@ -94,7 +94,7 @@ func (c *cursor) periodAt(at time.Time) (store.Period, *time.Location) {
 	if task.OncePer == "" {
 		return "", nil
 	}
-	return task.OncePer, zoneOf(task)
+	return task.OncePer, task.LocationOrUTC()
 }
 
 func coveredBy(holder DueTime, period store.Period) DueTime {

@@ -1,0 +1,78 @@
+package producer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tickq/tickq/store"
+)
+
+func (e *explainer) backfillCommand(at time.Time, flags ...string) string {
+	return store.Command(append([]string{"backfill", e.Task.Name, "--since", e.stamp(at), "--until", e.stamp(at.Add(time.Second))}, flags...)...)
+}
+
+// pauseAt describes the pause that holds a time, by the revision that began it.
+func (e *explainer) pauseAt(at time.Time) string {
+	for _, r := range slices.Backward(e.revisions) {
+		if r.Action == store.Paused && r.Since.Before(at) {
+			return pauseText(&r)
+		}
+	}
+	return "paused" // A follower is paused when its leader ends, not when that was due.
+}
+
+func (e *explainer) dueTime(ctx context.Context, d DueTime) (Explanation, error) {
+	at, when, task := d.FireTime, e.stamp(d.FireTime), &e.revisionAt(d.FireTime).Task
+	say := func(fix, format string, args ...any) (Explanation, error) {
+		x := e.say(at, d.Verdict, fix, when+" "+format, args...)
+		x.Tick = d.Tick
+		return x, nil
+	}
+	fill := e.backfillCommand(at)
+	if task.FixedDelay > 0 {
+		fill = store.Command("trigger", e.Task.Name)
+	}
+	switch d.absence {
+	case "":
+		switch d.Verdict {
+		case Missing:
+			return say(fill, "is partly missing: %s.", d.Reason)
+		case Pruned:
+			return say("", "lies in pruned history: %s.", d.Reason)
+		}
+		return e.tick(ctx, d.Tick)
+	case absence(store.GapPaused):
+		return say(fill, "did not run: the task was %s, and paused time is not caught up.", e.pauseAt(at))
+	case absence(store.GapStale):
+		return say(fill, "did not run: no producer was running for the task then, and it was stale by the time one came (%s).", stalePolicy(task))
+	case absence(store.GapRemoved):
+		return say(fill, "did not run: the task was removed before a producer had reached that time.")
+	case absence(store.GapNoWorker):
+		return say(fill, "did not run: the task runs on every node, and no live worker had its handler.")
+	case absence(store.GapOncePer):
+		if d.Tick == 0 {
+			return say(fill, "did not run: under once_per its period had gone to another tick, which is no longer there.")
+		}
+		holder, err := e.tick(ctx, d.Tick)
+		x, _ := say(holder.Fix, "got no tick, since once_per allows one in its period. %s", holder.Text)
+		return x, err
+	case wasPruned:
+		return say("", "lies in pruned history, so whether it ran is no longer known. Ticks up to %s were pruned.", e.stamp(e.PrunedThrough))
+	case awaitsLeader:
+		return say(store.Command("why", task.After, when), "has no tick yet: %s.", d.Reason)
+	case unreached:
+		if problems := obstacles(e.health, e.census); len(problems) > 0 {
+			return say(problems[0].Fix, "has no tick yet: %s.", problems[0].Text)
+		}
+		return say("", "has no tick yet: a producer is about to reach it.")
+	}
+	return say(fill, "is missing: it has no tick and lies in no gap, as when its row was deleted by hand or the database was restored.")
+}
+
+func stalePolicy(task *store.Task) string {
+	if task.StartWithin > 0 {
+		return "start_within: " + brief(task.StartWithin)
+	}
+	return "catch_up: latest"
+}
