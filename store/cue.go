@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // cue is a durable note to producers that a tick has ended which another task
@@ -17,17 +18,37 @@ type cue struct {
 
 func cueID(c *cue) int64 { return c.ID }
 
+// readClockAndFollowers is readClock, and also finds out whether any task follows
+// another. In most clusters none does, and then an ending needs no query for cues.
+func (t *tx) readClockAndFollowers() error {
+	type row struct {
+		Now       instant `db:"now"`
+		Followers bool    `db:"followers"`
+	}
+	t.asked = time.Now()
+	rows, err := selectRows[row](t, `SELECT `+t.nowSQL()+` AS now,
+		(SELECT COALESCE(MAX(follows), '') FROM tickq_tasks) <> '' AS followers`)
+	if err == nil {
+		t.clock, t.noFollowers = rows[0].Now, !rows[0].Followers
+	}
+	return err
+}
+
 // saveCues leaves the cues for the ticks that have ended in this transaction.
 func (t *tx) saveCues() error {
-	if len(t.endings) > 20 { // Most clusters have no followers, and a long list of names costs more than asking.
-		if some, err := selectValue[bool](t, `SELECT TRUE FROM tickq_tasks WHERE follows > '' LIMIT 1`); err != nil || !some {
+	if t.noFollowers {
+		return nil
+	}
+	// Nearly every row follows nothing, so the index's statistics say that a scan is
+	// as good. The server looks closer only for a short list, and with no FORCE INDEX.
+	const shortList = 150
+	var followers []*taskRow
+	for names := range slices.Chunk(distinct(project(t.endings, func(e ending) string { return e.gate.Task })), shortList) {
+		more, err := selectIn[taskRow](t, `SELECT name, follows FROM tickq_tasks WHERE follows IN (?)`, names)
+		if err != nil {
 			return err
 		}
-	}
-	followers, err := selectIn[taskRow](t, `SELECT name, follows FROM tickq_tasks FORCE INDEX (by_follows) WHERE follows IN (?)`,
-		project(t.endings, func(e ending) string { return e.gate.Task }))
-	if err != nil {
-		return err
+		followers = append(followers, more...)
 	}
 	byLeader := groupBy(followers, func(r *taskRow) string { return r.Follows })
 	var cues []*cue

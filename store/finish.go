@@ -125,7 +125,7 @@ func (t *tx) loadVerdicts(claims []*claimRow, outcomes []Outcome) ([]*verdict, e
 	if err != nil {
 		return nil, err
 	}
-	if err := t.readClock(); err != nil {
+	if err := t.readClockAndFollowers(); err != nil {
 		return nil, err
 	}
 

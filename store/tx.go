@@ -35,6 +35,8 @@ type tx struct {
 	clock instant
 	// asked is this machine's time just before that.
 	asked time.Time
+	// noFollowers is set once it is known that no task follows another.
+	noFollowers bool
 	// revisions were loaded here. They join the store's cache once they are known to be committed.
 	revisions []*revision
 	// unsaved holds changes made in memory, until save writes them.

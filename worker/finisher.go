@@ -80,6 +80,17 @@ func (f *finisher) yield() {
 	}
 }
 
+// gather holds back a small batch while another is on its way. That one's finisher
+// usually returns first and takes it, and one commit then serves for several.
+func (f *finisher) gather() {
+	f.mu.Lock()
+	small := len(f.busy) > 0 && len(f.waiting) < batchSize/2
+	f.mu.Unlock()
+	if small {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
 func (f *finisher) keepStoring(ctx context.Context) {
 	for limit := batchSize; ctx.Err() == nil; {
 		f.yield()
@@ -88,6 +99,7 @@ func (f *finisher) keepStoring(ctx context.Context) {
 			select {
 			case <-ctx.Done():
 			case <-f.wake:
+				f.gather()
 			}
 			continue
 		}
