@@ -161,22 +161,24 @@ func (t *tx) ordersAfterDelay(r *taskRow) ([]*order, error) {
 }
 
 // ordersAfterLeader gives an After task a tick for each cued fire time whose shards are all done.
+// Shards cue a fire time more than once: the unique key drops a second tick, and the query a second gap.
 func (t *tx) ordersAfterLeader(r *taskRow, cues []*cue) (orders []*order, err error) {
-	done, err := selectIn[tick](t, `SELECT DISTINCT fire_time, prev_fire, next_fire, shards FROM tickq_ticks k
-		WHERE task = ? AND id IN (?) AND NOT EXISTS (
-		  SELECT 1 FROM tickq_ticks sibling WHERE sibling.task = k.task AND sibling.fire_time = k.fire_time AND sibling.state <> 'done')`,
-		project(cues, func(c *cue) int64 { return c.TickID }), r.task().After)
+	const allDone = `SELECT DISTINCT k.fire_time, k.prev_fire, k.next_fire, k.shards
+		FROM tickq_cues c STRAIGHT_JOIN tickq_ticks k ON k.id = c.tick_id
+		WHERE k.task = ? AND NOT EXISTS (
+		  SELECT 1 FROM tickq_ticks sibling WHERE sibling.task = k.task AND sibling.fire_time = k.fire_time AND sibling.state <> 'done')
+		AND NOT EXISTS (SELECT 1 FROM tickq_gaps g WHERE g.task = c.task AND k.fire_time BETWEEN g.first_fire AND g.last_fire)`
+	done, err := selectIn[tick](t, allDone+` AND c.id IN (?)`, project(cues, cueID), r.task().After)
 	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(done, func(k *tick) bool { return k.Shards > 1 }) {
-		// A fire time waits for its last cue. By an earlier one it could overtake an older fire time.
-		later, err := selectColumn[instant](t, `SELECT DISTINCT k.fire_time FROM tickq_cues c STRAIGHT_JOIN tickq_ticks k ON k.id = c.tick_id
-			WHERE c.task = ? AND c.id > ?`, r.Name, slices.Max(project(cues, cueID)))
-		if err != nil {
+		// By a quick shard's cue a fire time could overtake an older one whose last cue
+		// is not in this batch. That cue exists by now, since its gate has moved on.
+		newest := slices.Max(project(done, func(k *tick) instant { return k.FireTime }))
+		if done, err = selectRows[tick](t, allDone+` AND c.task = ? AND k.fire_time <= ?`, r.task().After, r.Name, newest); err != nil {
 			return nil, err
 		}
-		done = filter(done, func(k *tick) bool { return !slices.Contains(later, k.FireTime) })
 	}
 	slices.SortFunc(done, func(a, b *tick) int { return cmp.Compare(a.FireTime, b.FireTime) })
 	for _, k := range done {
