@@ -61,7 +61,7 @@ func Changes(ctx context.Context, db *store.Store, tasks []store.Task) ([]Change
 			case ok && tasks[i].Equal(&r.Task):
 				changes[i].Kind = Unchanged
 			case ok:
-				changes[i].Kind, changes[i].Keys, edited = Changed, keyChanges(r.Task, tasks[i]), append(edited, tasks[i])
+				changes[i].Kind, changes[i].Keys, edited = Changed, KeyChanges(r.Task, tasks[i]), append(edited, tasks[i])
 			case !r.Stored:
 				changes = append(changes, Change{Task: r.Task.Name, Kind: Undeclared})
 			}
@@ -86,9 +86,11 @@ func Changes(ctx context.Context, db *store.Store, tasks []store.Task) ([]Change
 	return changes, nil
 }
 
-// keyChanges tries each field of the new definition on the old, so that Task.Equal
+// KeyChanges lists the keys in which two definitions differ.
+//
+// It tries each field of the new definition on the old, so that Task.Equal
 // alone decides what a difference is.
-func keyChanges(old, edited store.Task) (keys []KeyChange) {
+func KeyChanges(old, edited store.Task) (keys []KeyChange) {
 	from, to := reflect.ValueOf(old), reflect.ValueOf(edited)
 	for i := range from.NumField() {
 		trial := old

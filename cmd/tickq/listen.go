@@ -1,62 +1,99 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"sync/atomic"
+	"os"
 	"time"
 
+	"github.com/spf13/cobra"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/tickq/tickq/cmd/internal/monitor"
+	"github.com/tickq/tickq/cmd/internal/web"
+	"github.com/tickq/tickq/cmd/internal/web/access"
+	"github.com/tickq/tickq/store"
 )
 
-// site is what --listen serves. Until it has routes it answers 503, so that a
-// probe can tell a node that waits for its database from one that is gone.
-type site struct {
-	server http.Server
-	routes atomic.Pointer[http.ServeMux]
+// shortToken is the length below which a token may well be guessed.
+const shortToken = 16
+
+// listenFlags say where the console, the API, /metrics and /healthz are served.
+type listenFlags struct{ address, prefix string }
+
+func (f *listenFlags) addListenFlags(cmd *cobra.Command, defaultAddress string) {
+	cmd.Flags().StringVar(&f.address, "listen", defaultAddress, "serve the console, the API, /metrics and /healthz at `ADDR`, such as 127.0.0.1:8080")
+	cmd.Flags().Func("path-prefix", "serve under `PATH` too, for a proxy that passes it on, such as /tickq", func(text string) (err error) {
+		f.prefix, err = web.ParsePrefix(text)
+		return err
+	})
 }
 
-// listen starts a site. With no address it returns one that nobody can reach.
-func listen(address string, log *zap.Logger) (*site, error) {
-	s := &site{}
-	if address == "" {
-		return s, nil
+// listener is a site on its port. The zero value, for a process without one, does nothing.
+type listener struct {
+	site   *web.Site
+	server *http.Server
+}
+
+// listen opens no port unless the address and the tokens go together.
+func (f *listenFlags) listen(log *zap.Logger) (listener, error) {
+	if f.address == "" {
+		return listener{}, nil
 	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, usagef("--listen: %.60q is not a host and a port: write one like 127.0.0.1:8080, or :8080 for every interface", address)
-	}
-	listener, err := net.Listen("tcp", address)
+	address, err := net.ResolveTCPAddr("tcp", f.address)
 	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
+		return listener{}, usagef("--listen: %.60q is not a host and a port: write one like 127.0.0.1:8080, or :8080 for every interface", f.address)
 	}
-	s.server = http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(log)}
-	log.Info("listening", zap.Stringer("address", listener.Addr()))
+	guard, err := access.NewGuard(tokenIn("TICKQ_TOKEN", log), tokenIn("TICKQ_READ_TOKEN", log), address.IP.IsLoopback())
+	if err != nil {
+		return listener{}, fmt.Errorf("--listen %s: %w", f.address, err)
+	}
+	port, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return listener{}, fmt.Errorf("--listen: %w", err)
+	}
+	site := web.New(guard, f.prefix, log)
+	server := site.Server(log)
 	go func() {
-		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(port); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("serve HTTP", zap.Error(err))
 		}
 	}()
-	return s, nil
+	log.Info("listening", zap.Stringer("address", port.Addr()))
+	if token := guard.MadeUp(); token != "" {
+		// It goes past the log level, since there is no other way in.
+		_ = log.Core().Write(zapcore.Entry{Time: time.Now(), Message: "open this link to sign in to the console"},
+			[]zap.Field{zap.String("link", fmt.Sprintf("http://%s%s/?token=%s", port.Addr(), f.prefix, token))})
+	}
+	return listener{site, server}, nil
 }
 
-// open gives the site its routes.
-func (s *site) open(watcher *monitor.Monitor) {
-	routes := http.NewServeMux()
-	routes.Handle("GET /healthz", watcher.Health())
-	routes.Handle("GET /metrics", watcher.Metrics())
-	s.routes.Store(routes)
+func tokenIn(variable string, log *zap.Logger) string {
+	token := os.Getenv(variable)
+	if token != "" && len(token) < shortToken {
+		log.Warn("the token is short enough to guess; make one with: openssl rand -hex 20", zap.String("variable", variable))
+	}
+	return token
 }
 
-func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if routes := s.routes.Load(); routes != nil {
-		routes.ServeHTTP(w, r)
+func (l listener) open(db *store.Store, watcher *monitor.Monitor) {
+	if l.site != nil {
+		l.site.Open(db, watcher)
+	}
+}
+
+// close gives the requests under way a moment to be answered.
+func (l listener) close() {
+	if l.server == nil {
 		return
 	}
-	http.Error(w, "waiting for the database", http.StatusServiceUnavailable)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if l.server.Shutdown(ctx) != nil {
+		_ = l.server.Close()
+	}
 }
-
-func (s *site) close() { _ = s.server.Close() }

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickq/tickq/cmd/internal/display"
-	"github.com/tickq/tickq/store"
 )
 
 func (c *cli) nodesCommand() *cobra.Command {
@@ -41,7 +40,7 @@ func (c *cli) listNodes(ctx context.Context) error {
 		for _, k := range n.Running {
 			running = append(running, fmt.Sprintf("%s (tick %d)", taskAndShard(k), k.ID))
 		}
-		err := c.printRow(table, n, n.Name, n.IP, strconv.Itoa(n.PID), rolesOf(n), stateOf(n), display.Duration(n.BeatAt.Sub(n.StartedAt)),
+		err := c.printRow(table, n, n.Name, n.IP, strconv.Itoa(n.PID), strings.Join(display.Roles(n), ","), display.NodeState(n), display.Duration(n.BeatAt.Sub(n.StartedAt)),
 			display.Duration(n.Silence)+" ago", strings.Join(slots, ","), someOf(running))
 		if err != nil {
 			return err
@@ -51,27 +50,4 @@ func (c *cli) listNodes(ctx context.Context) error {
 		c.notef("No node is running.")
 	}
 	return table.Flush()
-}
-
-func rolesOf(n store.NodeRecord) string {
-	var roles []string
-	if n.Producer {
-		roles = append(roles, "producer")
-	}
-	if n.Worker {
-		roles = append(roles, "worker")
-	}
-	return strings.Join(roles, ",")
-}
-
-func stateOf(n store.NodeRecord) string {
-	switch {
-	case !n.Live:
-		return "silent"
-	case n.Stuck > 0:
-		return "stuck"
-	case n.Worker && len(n.Queues) == 0:
-		return "draining"
-	}
-	return "live"
 }

@@ -42,7 +42,7 @@ Exit status: 0 fine, 1 failed or found a problem, 2 wrong usage or input.`,
 			root.AddCommand(command)
 		}
 	}
-	add("Run:", c.runCommand(), c.producerCommand(), c.workerCommand())
+	add("Run:", c.runCommand(), c.producerCommand(), c.workerCommand(), c.webCommand())
 	add("Look:", c.statusCommand(), c.ticksCommand(), c.logsCommand(), c.whyCommand(), c.auditCommand(), c.nodesCommand())
 	add("Act:", c.triggerCommand(), c.replayCommand(), c.backfillCommand(), c.cancelCommand(), c.resolveCommand(),
 		c.pauseCommand(), c.resumeCommand(), c.removeCommand())

@@ -109,10 +109,15 @@ func (s *script) await(ts *testscript.TestScript, _ bool, args []string) {
 	})
 }
 
-// get URL PATTERN waits until the status code and body of a page match.
+// get URL PATTERN [TOKEN] waits until the status code and body of a page match.
 func (s *script) get(ts *testscript.TestScript, _ bool, args []string) {
 	s.waitFor(ts, args[1], func() string {
-		response, err := http.Get(args[0])
+		request, err := http.NewRequest(http.MethodGet, args[0], nil)
+		ts.Check(err)
+		if len(args) > 2 {
+			request.Header.Set("Authorization", "Bearer "+args[2])
+		}
+		response, err := http.DefaultClient.Do(request)
 		ts.Check(err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
@@ -151,7 +156,7 @@ func (s *script) start(ts *testscript.TestScript, _ bool, args []string) {
 	defer log.Close()
 	cmd := exec.Command("tickq", args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), log, log
-	for _, name := range []string{"PATH", "TICKQ_DB", "TICKQ_DB_PASSWORD_FILE", "GOCOVERDIR", "GORACE"} {
+	for _, name := range []string{"PATH", "TICKQ_DB", "TICKQ_DB_PASSWORD_FILE", "TICKQ_TOKEN", "TICKQ_READ_TOKEN", "GOCOVERDIR", "GORACE"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	ts.Check(cmd.Start())

@@ -60,13 +60,17 @@ func (s *service) serve(signals signals, address string) error {
 	if local {
 		address = localDatabase
 	}
-	site, err := listen(s.listen, s.log)
+	site, err := s.listen(s.log)
 	if err != nil {
 		return err
 	}
 	defer site.close()
 
-	db, err := s.connect(signals.stopping, address)
+	open := func(ctx context.Context, address string) (*store.Store, error) { return openDatabase(ctx, address) }
+	if s.noMigrate {
+		open = openExisting
+	}
+	db, err := connect(signals.stopping, address, open, s.log)
 	if err != nil {
 		if signals.stopping.Err() != nil {
 			return nil
@@ -96,22 +100,18 @@ func (s *service) serve(signals signals, address string) error {
 	if err := s.install(file); err != nil {
 		return err
 	}
-	site.open(watcher)
+	site.open(db, watcher)
 	return s.runRoles(signals)
 }
 
 // connect opens the database, and waits for one that is away.
-func (s *service) connect(ctx context.Context, address string) (*store.Store, error) {
-	open := func() (*store.Store, error) { return openDatabase(ctx, address) }
-	if s.noMigrate {
-		open = func() (*store.Store, error) { return openExisting(ctx, address) }
-	}
-	db, err := open()
+func connect(ctx context.Context, address string, open func(context.Context, string) (*store.Store, error), log *zap.Logger) (*store.Store, error) {
+	db, err := open(ctx, address)
 	if errors.Is(err, store.ErrUnreachable) {
-		s.log.Warn("the database is away; trying again until it is back", zap.Error(err))
+		log.Warn("the database is away; trying again until it is back", zap.Error(err))
 	}
 	for errors.Is(err, store.ErrUnreachable) && node.Sleep(ctx, reconnectPause) {
-		db, err = open()
+		db, err = open(ctx, address)
 	}
 	return db, err
 }

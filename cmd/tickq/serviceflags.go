@@ -14,9 +14,10 @@ import (
 
 // serviceFlags are the flags of run, producer and worker.
 type serviceFlags struct {
-	name, listen string
-	noMigrate    bool
-	logLevel     zapcore.Level
+	listenFlags
+	name      string
+	noMigrate bool
+	logLevel  zapcore.Level
 
 	concurrency int
 	// queues is nil without --queue. Zero slots stand for concurrency.
@@ -31,7 +32,7 @@ func (f *serviceFlags) addNodeFlags(cmd *cobra.Command) {
 		}
 		return checkName(name)
 	})
-	cmd.Flags().StringVar(&f.listen, "listen", "", "serve /healthz and /metrics at `ADDR`, such as 127.0.0.1:8080")
+	f.addListenFlags(cmd, "")
 	cmd.Flags().BoolVar(&f.noMigrate, "no-migrate", false, "never create or upgrade the tables")
 	levels := []string{"debug", "info", "warn", "error"}
 	cmd.Flags().Func("log-level", "the least `LEVEL` to log: debug, info, warn or error (default info)", func(text string) error {

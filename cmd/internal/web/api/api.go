@@ -1,0 +1,136 @@
+// Package api serves the JSON API. Its table of routes (routes.go) also gives the OpenAPI document.
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/cmd/internal/web/access"
+	"github.com/tickq/tickq/cmd/internal/web/request"
+)
+
+// Root is the start of every route's path.
+const Root = "/api/v1"
+
+// route is one operation. A GET reads its input from the query, and any other from a JSON body.
+type route struct {
+	method, path, id, summary string
+	in, out                   reflect.Type
+	timeout                   time.Duration
+	serve                     func(*request.Call) (any, error)
+}
+
+// none is the input of a route that takes nothing.
+type none struct{}
+
+func newRoute[In, Out any](pattern, id, summary string, handle func(*request.Call, In) (Out, error)) route {
+	method, path, _ := strings.Cut(pattern, " ")
+	return route{method, path, id, summary, reflect.TypeFor[In](), reflect.TypeFor[Out](), request.Quick, func(c *request.Call) (any, error) {
+		var in In
+		if err := bindInput(c, &in); err != nil {
+			return nil, err
+		}
+		return handle(c, in)
+	}}
+}
+
+// bulk gives a route the time to walk through history, or to wait.
+func (r route) bulk() route {
+	r.timeout = request.Bulk
+	return r
+}
+
+func (r route) needs() access.Role {
+	if r.method == http.MethodGet {
+		return access.Reader
+	}
+	return access.Operator
+}
+
+func bindInput(c *request.Call, in any) error {
+	query, err := c.Query()
+	switch {
+	case err != nil:
+		return err
+	case c.Method == http.MethodGet || c.Method == http.MethodHead:
+		return request.BindValues(query, in)
+	case len(query) > 0: // To ignore ?dry_run=true would be to act.
+		return request.Invalid("a %s takes its keys in a JSON body, not in the query", c.Method)
+	}
+	body, err := io.ReadAll(c.Body)
+	if err != nil {
+		return request.Invalid("read the body: %w", err)
+	}
+	return explainCodeKey(request.BindJSON(body, in))
+}
+
+// API is the handler of everything under /api/.
+type API struct {
+	guard    *access.Guard
+	database request.Database
+	log      *zap.Logger
+	mux      *http.ServeMux
+}
+
+// New returns the API.
+func New(guard *access.Guard, database request.Database, log *zap.Logger) *API {
+	a := &API{guard, database, log, http.NewServeMux()}
+	for _, r := range routes() {
+		a.mux.HandleFunc(r.method+" "+Root+r.path, func(w http.ResponseWriter, req *http.Request) {
+			if out, err := a.call(r, req); err != nil {
+				a.Fail(w, req, err)
+			} else {
+				writeJSON(w, http.StatusOK, out)
+			}
+		})
+	}
+	a.mux.HandleFunc("GET "+Root+"/openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, document()) })
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := cmp.Or(request.Permit(a.guard.Identify(r), access.Reader), request.CheckRoute(a.mux, w, r)); err != nil {
+		a.Fail(w, r, err)
+		return
+	}
+	a.mux.ServeHTTP(w, r)
+}
+
+func (a *API) call(r route, req *http.Request) (any, error) {
+	visitor := a.guard.Identify(req)
+	if err := request.Permit(visitor, r.needs()); err != nil {
+		return nil, err
+	}
+	db, err := a.database()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(visitor.Acting(req, "API"), r.timeout)
+	defer cancel()
+	return r.serve(&request.Call{Request: req.WithContext(ctx), Visitor: visitor, DB: db})
+}
+
+// failure is the body of every answer but 200.
+type failure struct {
+	Error string `json:"error" jsonschema:"The cause, for a person to read."`
+}
+
+// Fail answers with an error.
+func (a *API) Fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, cause := request.Answer(w, r, err, a.log)
+	writeJSON(w, status, failure{cause})
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // The client has gone.
+}

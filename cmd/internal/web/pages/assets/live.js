@@ -1,0 +1,91 @@
+// Keeps the page up to date: asks for it again, and changes only what differs. So scroll,
+// focus, typed text and open menus stay, and so does whatever is selected or picked.
+
+const main = document.querySelector("main");
+const offline = document.getElementById("offline");
+const live = document.getElementById("live");
+const interval = () => Number(main.dataset.refresh);
+
+// Attributes that the person or controls.js owns.
+const theirs = new Set(["open", "hidden", "disabled"]);
+
+function selected(node) {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.containsNode(node, true);
+}
+
+const picked = (node) => node.matches?.("tr") && node.querySelector(":checked");
+const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+
+function patch(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (fresh.data.startsWith(node.data)) node.appendData(fresh.data.slice(node.length));
+    else if (!selected(node)) node.data = fresh.data;
+    return;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (theirs.has(name) || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  // Output that is scrolled to its end stays there as it grows.
+  const follows = node.matches("pre") && node.scrollHeight - node.scrollTop - node.clientHeight < 8;
+  patchChildren(node, fresh);
+  if (follows && !selected(node)) node.scrollTop = node.scrollHeight;
+}
+
+// Pairs children by tag and id, and those without an id in order.
+function patchChildren(parent, fresh) {
+  const spare = Map.groupBy(parent.childNodes, keyOf);
+  const pairs = [...fresh.childNodes].map((child) => [spare.get(keyOf(child))?.shift(), child]);
+  const gone = new Set([...spare.values()].flat());
+  for (const node of gone) {
+    if (!picked(node) && !(node.nodeName === "TR" && selected(node))) node.remove();
+  }
+  // Text moves freely. An element that moved would lose its focus, so only one that is out of order does.
+  let place = parent.firstChild;
+  for (const [node, child] of pairs) {
+    if (node && node.nodeType === Node.ELEMENT_NODE) {
+      while (place && place !== node && (gone.has(place) || place.nodeType !== Node.ELEMENT_NODE)) place = place.nextSibling;
+    }
+    if (node && node === place) place = place.nextSibling;
+    else parent.insertBefore(node ?? child, place);
+    if (node && !node.isEqualNode(child)) patch(node, child);
+  }
+}
+
+function warn(text) {
+  offline.hidden = !text;
+  if (text && offline.textContent !== text) offline.textContent = text;
+}
+
+let updated = new Date();
+
+async function refresh() {
+  const since = `This is as it stood at ${updated.toLocaleTimeString()}; trying again.`;
+  let response, page;
+  try {
+    response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    return warn(`tickq does not answer. ${since}`);
+  }
+  const fresh = page.querySelector("main#main");
+  if (response.status === 401) return location.reload(); // That leads to the sign-in page, and back.
+  if (!fresh) return warn(`tickq does not answer. ${since}`);
+  if (response.status >= 500) return warn(document.getElementById("failure") ? "" : `${page.querySelector("h1").textContent}. ${since}`);
+  warn("");
+  updated = new Date();
+  document.title = page.title;
+  patch(main, fresh);
+  document.dispatchEvent(new Event("patched"));
+}
+
+if (interval() && live) {
+  document.getElementById("live-switch").hidden = false;
+  while (interval()) {
+    await new Promise((resolve) => setTimeout(resolve, interval()));
+    if (live.checked && !document.hidden) await refresh();
+  }
+}

@@ -1,0 +1,146 @@
+package pages
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tickq/tickq/cmd/internal/web/access"
+	"github.com/tickq/tickq/cmd/internal/web/request"
+	"github.com/tickq/tickq/store"
+)
+
+// How often a page asks for itself again.
+const (
+	briskly = time.Second
+	calmly  = 3 * time.Second
+)
+
+//go:embed templates assets
+var files embed.FS
+
+// view is a page to show.
+type view struct {
+	// Template is a file of templates/, and Section the part of the menu that it lies in.
+	Template, Section, Title string
+	Data                     any
+	// Refresh is the pause between live updates, or zero for none.
+	Refresh time.Duration
+	// Wrong is what is wrong with the page's own form, if anything.
+	Wrong error
+}
+
+// screen is what a template gets.
+type screen struct {
+	view
+	Visitor access.Visitor
+	// Base leads to the site's top, and Self from there back to the page.
+	Base, Self string
+	Notice     string
+	Now        time.Time
+	Status     int
+	Cause      string
+}
+
+func (s screen) SignedIn() bool { return s.Visitor.Role >= access.Reader }
+func (s screen) CanAct() bool   { return s.Visitor.Role >= access.Operator }
+
+// templates has a set for each page. They are parsed at first use, so that commands do not pay for it.
+var templates = sync.OnceValue(func() map[string]*template.Template {
+	shared := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+	sets := map[string]*template.Template{}
+	names, _ := fs.Glob(files, "templates/*.html")
+	for _, name := range names {
+		sets[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return sets
+})
+
+func (p *Pages) render(w http.ResponseWriter, r *http.Request, s screen) {
+	s.Visitor, s.Base, s.Self = p.guard.Identify(r), base(r), self(r)
+	if s.Wrong != nil {
+		s.Status, s.Cause = request.Answer(w, r, s.Wrong, p.log)
+	}
+	var page bytes.Buffer
+	if err := templates()[s.Template].Execute(&page, s); err != nil {
+		p.log.Error("render page", zap.String("template", s.Template), zap.Error(err))
+		http.Error(w, "this page could not be drawn: the node's log says why", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(cmp.Or(s.Status, http.StatusOK))
+	_, _ = page.WriteTo(w) // The browser has gone.
+}
+
+// self is the request's address from the site's top.
+func self(r *http.Request) string { return strings.TrimLeft(r.URL.RequestURI(), "/") }
+
+// Fail answers with an error, or with the way to sign in.
+func (p *Pages) Fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, _ := request.Explain(err)
+	if status == http.StatusUnauthorized || status == http.StatusNotFound && p.guard.Identify(r).Role == access.Nobody {
+		p.askToSignIn(w, r)
+		return
+	}
+	failure := view{Template: "error", Wrong: err, Title: cmp.Or(map[int]string{
+		http.StatusNotFound:            "Not found",
+		http.StatusForbidden:           "Not allowed",
+		http.StatusServiceUnavailable:  "The database is away",
+		http.StatusInternalServerError: "Something went wrong",
+	}[status], "That cannot be done")}
+	if status == http.StatusServiceUnavailable && r.Method == http.MethodGet {
+		failure.Refresh = calmly
+	}
+	if name, id := r.PathValue("name"), r.PathValue("id"); r.Method == http.MethodPost && name != "" {
+		failure.Data = taskLink(name)
+	} else if r.Method == http.MethodPost && id != "" {
+		failure.Data = "ticks/" + id
+	}
+	p.render(w, r, screen{view: failure})
+}
+
+// fault splits an error into the visitor's own, which a page shows beside its form, and any other.
+func fault(err error) (visitors, other error) {
+	if status, _ := request.Explain(cmp.Or(err, store.ErrInvalid)); status < http.StatusInternalServerError {
+		return err, nil
+	}
+	return nil, err
+}
+
+// assetVersions lets browsers keep an asset until it changes.
+var assetVersions = sync.OnceValue(func() map[string]string {
+	versions := map[string]string{}
+	entries, _ := files.ReadDir("assets")
+	for _, entry := range entries {
+		content, _ := files.ReadFile("assets/" + entry.Name())
+		versions[entry.Name()] = fmt.Sprintf("%.6x", sha256.Sum256(content))
+	}
+	return versions
+})
+
+func assetLink(name string) string { return link("assets/"+name, "v", assetVersions()[name]) }
+
+// serveAsset needs no token: the sign-in page uses the same files, and they hold no data.
+func (p *Pages) serveAsset(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("file")
+	version, found := assetVersions()[name]
+	if !found {
+		http.NotFound(w, r)
+		return
+	}
+	if r.URL.Query().Get("v") == version { // In a rolling upgrade, another node's page may ask for another version.
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
+	http.ServeFileFS(w, r, files, "assets/"+name)
+}

@@ -1,0 +1,116 @@
+package pages
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/producer"
+	"github.com/tickq/tickq/store"
+)
+
+// stripLength is how many outcomes a task's strip shows.
+const stripLength = 12
+
+// zones are tasks' zones, by name.
+type zones map[string]*time.Location
+
+// Of falls back to UTC for a task that is gone.
+func (z zones) Of(task string) *time.Location {
+	if zone := z[task]; zone != nil {
+		return zone
+	}
+	return time.UTC
+}
+
+func zonesOf[T any](v *visit, items []T, task func(T) string) (zones, error) {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = task(item)
+	}
+	slices.Sort(names)
+	records, err := v.DB.Tasks(v.Context(), slices.Compact(names))
+	found := zones{}
+	for i := range records {
+		found[records[i].Task.Name] = records[i].Task.LocationOrUTC()
+	}
+	return found, err
+}
+
+// tickTable is what the "ticks" template shows.
+type tickTable struct {
+	Rows []tickRow
+	// OneTask leaves out the column of names, and Picks adds boxes to pick ticks for a replay.
+	OneTask, Picks bool
+}
+
+type tickRow struct {
+	store.Tick
+	Zone *time.Location
+	// Took is how long its last attempt ran, or has run.
+	Took string
+}
+
+func (v *visit) tickTable(ticks []store.Tick) (table tickTable, err error) {
+	zones, err := zonesOf(v, ticks, func(k store.Tick) string { return k.Task })
+	for _, k := range ticks {
+		table.Rows = append(table.Rows, v.tickRow(k, zones.Of(k.Task)))
+	}
+	return table, err
+}
+
+func (v *visit) tickRow(k store.Tick, zone *time.Location) tickRow {
+	return tickRow{k, zone, v.took(k.State, k.StartedAt.Time, k.FinishedAt.Time)}
+}
+
+func (v *visit) took(state store.State, start, end time.Time) string {
+	switch {
+	case state == store.Running:
+		return display.Duration(v.now.Sub(start).Truncate(time.Second))
+	case start.IsZero() || end.IsZero():
+		return ""
+	}
+	return display.Duration(end.Sub(start))
+}
+
+// Replayable reports a tick that can run again without force.
+func (r tickRow) Replayable() bool { return replayable(r.State) }
+
+func replayable(state store.State) bool { return state.Ended() && state != store.Done }
+
+// taskRow is a task in a list.
+type taskRow struct {
+	producer.TaskStatus
+	// Strip has its recent ticks, oldest first.
+	Strip []tickRow
+}
+
+func (v *visit) taskRows(tasks []producer.TaskStatus) (rows []taskRow) {
+	for _, task := range tasks {
+		row, zone := taskRow{TaskStatus: task}, zoneNamed(task.Zone)
+		for _, k := range slices.Backward(task.Recent) {
+			row.Strip = append(row.Strip, v.tickRow(k, zone))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// pager is the links below a list. Either may be empty.
+type pager struct{ First, Next string }
+
+func (v *visit) pager(path, next string) (p pager) {
+	if v.values.Has("after") {
+		p.First = linkWith(path, v.values, "after", "")
+	}
+	if next != "" {
+		p.Next = linkWith(path, v.values, "after", next)
+	}
+	return p
+}
+
+// tab is one of a row of links, of which one is the page itself.
+type tab struct {
+	Text, Link string
+	Current    bool
+}

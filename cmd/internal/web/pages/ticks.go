@@ -1,0 +1,108 @@
+package pages
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tickq/tickq/cmd/internal/display"
+	"github.com/tickq/tickq/cmd/internal/web/access"
+	"github.com/tickq/tickq/cmd/internal/web/request"
+	"github.com/tickq/tickq/producer"
+	"github.com/tickq/tickq/store"
+)
+
+// shownAttempts is the most attempts whose output a tick's page holds. Each may have 64 KiB.
+const shownAttempts = 20
+
+type tickList struct {
+	// Form has the filter as it was typed.
+	Form  url.Values
+	Tabs  []tab
+	Table tickTable
+	Pager pager
+	// Self leads back here after a replay. ReplayAll leads to the replay of all that the filter picks, if that can be done.
+	Self, ReplayAll string
+}
+
+func (l tickList) States() string { return strings.Join(l.Form["state"], ",") }
+
+func ticksPage(v *visit) (view, error) {
+	var query request.TickQuery
+	var page request.Page[store.Tick]
+	list := tickList{Form: v.values, Self: linkWith("ticks", v.values)}
+	err := v.bind(&query)
+	if err == nil {
+		page, err = v.Ticks(query)
+	}
+	if err == nil {
+		list.Table, err = v.tickTable(page.Items)
+	}
+	list.Pager = v.pager("ticks", page.Next)
+	list.Tabs = []tab{{"All", linkWith("ticks", v.values, "state", "", "after", ""), len(query.States) == 0}}
+	for _, state := range store.States {
+		list.Tabs = append(list.Tabs, tab{sentence(string(state)), linkWith("ticks", v.values, "state", string(state), "after", ""), slices.Contains(query.States, state)})
+	}
+	list.Table.Picks = v.Visitor.Role == access.Operator && slices.ContainsFunc(list.Table.Rows, tickRow.Replayable)
+	if len(query.States) > 0 && query.Handler == "" && !slices.ContainsFunc(query.States, func(s store.State) bool { return !replayable(s) }) {
+		list.ReplayAll = linkWith("ticks/replay", v.values, "after", "", "limit", "", "oldest_first", "")
+	}
+	shown := view{Template: "ticks", Section: "ticks", Title: "Ticks", Data: list}
+	if shown.Wrong, err = fault(err); shown.Wrong == nil {
+		shown.Refresh = calmly
+	}
+	return shown, err
+}
+
+type tickDetail struct {
+	tickRow
+	Why producer.Explanation
+	// Late is how long after its fire time the first attempt of a scheduled tick began.
+	Late string
+	// Attempts has the newest first. Earlier counts those left out.
+	Attempts []attemptRow
+	Earlier  int
+	Events   []eventRow
+	Removed  bool
+}
+
+type attemptRow struct {
+	store.Attempt
+	Took string
+}
+
+func tickPage(v *visit) (view, error) {
+	id, err := v.TickID()
+	if err := cmp.Or(err, v.bind(&struct{}{})); err != nil {
+		return view{}, err
+	}
+	k, attempts, err := v.DB.Attempts(v.Context(), id)
+	if err != nil {
+		return view{}, err
+	}
+	record, err := v.Task(k.Task)
+	if err != nil {
+		return view{}, err
+	}
+	t := tickDetail{tickRow: v.tickRow(k, record.Task.LocationOrUTC()), Earlier: max(len(attempts)-shownAttempts, 0), Removed: record.Action == store.Removed}
+	for _, a := range slices.Backward(attempts[t.Earlier:]) {
+		t.Attempts = append(t.Attempts, attemptRow{a, v.took(a.State, a.StartedAt, a.FinishedAt.Time)})
+	}
+	if k.Cause == store.BySchedule && len(attempts) > 0 {
+		t.Late = display.Duration(attempts[0].StartedAt.Sub(k.FireTime))
+	}
+	if t.Why, err = producer.WhyTick(v.Context(), v.DB, id); err != nil {
+		return view{}, err
+	}
+	events, err := v.DB.Events(v.Context(), store.EventFilter{Tick: id})
+	for _, e := range events {
+		t.Events = append(t.Events, eventRow{Event: e, Zone: t.Zone})
+	}
+	shown := view{Template: "tick", Section: "ticks", Title: "Tick " + strconv.FormatInt(id, 10) + " · " + k.Task, Data: t, Refresh: calmly}
+	if !k.State.Ended() {
+		shown.Refresh = briskly
+	}
+	return shown, err
+}
