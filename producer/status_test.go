@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -153,6 +154,31 @@ func TestFollowingPassesOnEachByteOnce(t *testing.T) {
 		}
 		if _, err := s.db.Await(s.ctx, id, id+1); !errors.Is(err, store.ErrNotFound) {
 			s.Errorf("waiting for an unknown tick gave %v", err)
+		}
+	})
+}
+
+func TestStatusFindsEachTasksLastEndedTick(t *testing.T) {
+	atEverySite(t, func(s *site) {
+		const tasks = 20
+		loadHistory(s, s.raw, tasks, 3) // All of task-1000003 is pending.
+		s.trigger("task-1000010")
+		want := map[string]int64{}
+		for k, err := range s.db.Ticks(s.ctx, store.Filter{OldestFirst: true}) {
+			if s.ok(err); k.State.Ended() {
+				want[k.Task] = k.ID
+			}
+		}
+		page, err := producer.Status(s.ctx, s.db, producer.StatusQuery{})
+		s.ok(err)
+		got := map[string]int64{}
+		for _, status := range page {
+			if status.Last != nil {
+				got[status.Task] = status.Last.ID
+			}
+		}
+		if len(want) != tasks-1 || !maps.Equal(got, want) {
+			s.Errorf("the last ticks are %v, want %v", got, want)
 		}
 	})
 }

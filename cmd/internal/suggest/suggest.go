@@ -52,9 +52,6 @@ func distance(a, b []rune, tooFar int) int {
 		row[j] = j
 	}
 	for i := range a {
-		for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
-			a, b = a[1:], b[1:]
-		}
 		older, last, row = last, row, older
 		row[0] = i + 1
 		for j := range b {
