@@ -11,13 +11,13 @@ import (
 )
 
 // finishers is how many batches of outcomes may be on their way at once.
-const finishers = 3
+const finishers = 4
 
 // longestYield is how long a finisher may stand back for claims.
 const longestYield = 200 * time.Millisecond
 
-// finisher stores outcomes, and keeps trying until they are stored. It adds no
-// wait: a batch is whatever ended while the last one was being written.
+// finisher stores outcomes, and keeps trying until they are stored. A quiet worker
+// does not wait: a batch is whatever ended while the last one was being written.
 type finisher struct {
 	worker *Worker
 	wake   chan struct{}
@@ -80,26 +80,29 @@ func (f *finisher) yield() {
 	}
 }
 
-// gather holds back a small batch while another is on its way. That one's finisher
-// usually returns first and takes it, and one commit then serves for several.
+// gather holds back a small batch for a moment if more is likely to follow, so that
+// one commit serves for all: while another is on its way, or while many ticks run.
 func (f *finisher) gather() {
+	f.worker.mu.Lock()
+	crowded := len(f.worker.runs) >= batchSize/2
+	f.worker.mu.Unlock()
 	f.mu.Lock()
-	small := len(f.busy) > 0 && len(f.waiting) < batchSize/2
+	worthwhile := len(f.waiting) < batchSize && (crowded || len(f.busy) > 0)
 	f.mu.Unlock()
-	if small {
-		time.Sleep(5 * time.Millisecond)
+	if worthwhile {
+		time.Sleep(3 * time.Millisecond)
 	}
 }
 
 func (f *finisher) keepStoring(ctx context.Context) {
 	for limit := batchSize; ctx.Err() == nil; {
 		f.yield()
+		f.gather()
 		batch := f.take(limit)
 		if len(batch) == 0 {
 			select {
 			case <-ctx.Done():
 			case <-f.wake:
-				f.gather()
 			}
 			continue
 		}
