@@ -49,7 +49,7 @@ func serveWeb(signals signals, flags listenFlags, address string, log *zap.Logge
 		}
 		return err
 	}
-	defer db.Close() //nolint:errcheck // Every action is committed or refused by then.
+	defer db.Close()
 	site.open(db, monitor.New(db))
 	log.Info("serving", zap.String("version", version()), zap.Stringer("database", db))
 	<-signals.stopping.Done()

@@ -25,7 +25,7 @@ func doctor(c *request.Call, _ none) (list[store.Finding], error) {
 type eventQuery struct {
 	Task string `json:"task,omitempty" jsonschema:"Only this task."`
 	Tick int64  `json:"tick,omitempty" jsonschema:"Only this tick."`
-	request.Limit
+	request.PageSize
 }
 
 func listEvents(c *request.Call, in eventQuery) (list[store.Event], error) {
@@ -50,7 +50,7 @@ type nextQuery struct {
 	Dialect  schedule.Dialect `json:"dialect,omitempty" jsonschema:"unix, spring or quartz. Default: by the number of fields."`
 	Zone     string           `json:"zone,omitempty" jsonschema:"An IANA name. Default: UTC."`
 	After    producer.Moment  `json:"after,omitempty" jsonschema:"Default: now."`
-	request.Limit
+	request.PageSize
 }
 
 type fireTimes struct {

@@ -75,7 +75,6 @@ func newDescriber() *describer {
 
 	d.name("Definition", reflect.TypeFor[request.Definition](), d.in)
 	d.name("Tick", reflect.TypeFor[store.Tick](), d.out)
-	d.out[reflect.TypeFor[*store.Tick]()] = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{d.out[reflect.TypeFor[store.Tick]()], {Type: "null"}}}
 	d.name("Problem", reflect.TypeFor[producer.Problem](), d.out)
 	d.name("Explanation", reflect.TypeFor[producer.Explanation](), d.out)
 	d.name("Task", reflect.TypeFor[taskDetail](), d.out)
@@ -120,5 +119,20 @@ func schemaOf(t reflect.Type, known schemas) *jsonschema.Schema {
 	if err != nil {
 		panic(err) // No input reaches it, so the tests would.
 	}
+	mendPointers(s)
 	return s
+}
+
+// mendPointers rewrites a pointer to a component. The library gives it both the
+// reference and the type null, which no value can satisfy.
+func mendPointers(s *jsonschema.Schema) {
+	if s.Ref != "" && slices.Contains(s.Types, "null") {
+		*s = jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Ref: s.Ref}, {Type: "null"}}}
+	}
+	if s.Items != nil {
+		mendPointers(s.Items)
+	}
+	for _, property := range s.Properties {
+		mendPointers(property)
+	}
 }

@@ -119,7 +119,7 @@ func listRevisions(c *request.Call, _ none) (list[revision], error) {
 
 type gapQuery struct {
 	After request.Cursor `json:"after,omitempty" jsonschema:"The next of the page before."`
-	request.Limit
+	request.PageSize
 }
 
 // listGaps pages by fire time alone, since one task's gaps never overlap.
@@ -128,7 +128,7 @@ func listGaps(c *request.Call, in gapQuery) (request.Page[store.Gap], error) {
 	if err != nil {
 		return request.Page[store.Gap]{}, err
 	}
-	return request.ReadPage(in.Limit, func(limit int) ([]store.Gap, error) {
+	return request.ReadPage(in.PageSize, func(limit int) ([]store.Gap, error) {
 		return c.DB.Gaps(c.Context(), store.Filter{Task: record.Task.Name, Until: in.After.FireTime, Limit: limit})
 	}, func(g store.Gap) string { return request.Cursor{FireTime: g.First}.String() })
 }

@@ -30,8 +30,8 @@ func explainTick(c *request.Call, id int64, _ none) (producer.Explanation, error
 	return producer.WhyTick(c.Context(), c.DB, id)
 }
 
-func replayTick(c *request.Call, id int64, force request.Force) (store.Tick, error) {
-	if _, err := c.Replay(request.Replay{IDs: []int64{id}, Force: force}); err != nil {
+func replayTick(c *request.Call, id int64, force request.Forcing) (store.Tick, error) {
+	if _, err := c.Replay(request.Replay{IDs: []int64{id}, Forcing: force}); err != nil {
 		return store.Tick{}, err
 	}
 	return c.DB.Tick(c.Context(), id)

@@ -52,9 +52,9 @@ func (v *visit) actOnTick(did string, form any, act func(id int64) error) (strin
 }
 
 func replayTick(v *visit) (string, error) {
-	var form request.Force
+	var form request.Forcing
 	return v.actOnTick("replay", &form, func(id int64) error {
-		_, err := v.Replay(request.Replay{IDs: []int64{id}, Force: form})
+		_, err := v.Replay(request.Replay{IDs: []int64{id}, Forcing: form})
 		return err
 	})
 }

@@ -68,7 +68,7 @@ func backfillTask(v *visit) (string, error) {
 	if err := v.bind(&form); err != nil {
 		return "", err
 	}
-	if form.DryRun.DryRun {
+	if form.DryRun {
 		return "", errDryRun
 	}
 	result, err := producer.Backfill(v.Context(), v.DB, form.Of(v.PathValue("name")))
@@ -99,7 +99,7 @@ func replayPage(v *visit) (view, error) {
 	if len(form.States) == 0 || slices.ContainsFunc(form.States, func(s store.State) bool { return !replayable(s) }) {
 		return view{}, request.Invalid("state: pick among failed, lost, skipped and cancelled")
 	}
-	page, err := v.Ticks(request.TickQuery{Task: form.Task, States: form.States, Span: form.Span, OldestFirst: true, Limit: request.Limit{Limit: request.MaxLimit}})
+	page, err := v.Ticks(request.TickQuery{Task: form.Task, States: form.States, Span: form.Span, OldestFirst: true, PageSize: request.PageSize{Limit: request.MaxLimit}})
 	if err != nil {
 		return view{}, err
 	}
@@ -116,7 +116,7 @@ func replayTicks(v *visit) (string, error) {
 	switch err := v.bind(&form); {
 	case err != nil:
 		return "", err
-	case form.DryRun.DryRun:
+	case form.DryRun:
 		return "", errDryRun
 	case len(form.IDs) == 0 && len(form.States) == 0:
 		return "", request.Invalid("no tick was picked: check the box beside each one to replay")

@@ -90,6 +90,8 @@ func chartDurations(ticks []store.Tick, zone *time.Location) (f figure, median t
 	layout := "15:04"
 	if span := ran[0].FireTime.Sub(ran[len(ran)-1].FireTime); span > 48*time.Hour {
 		layout = "Jan 2"
+	} else if span > 12*time.Hour {
+		layout = "Mon 15:04"
 	} else if span < 10*time.Minute {
 		layout = time.TimeOnly
 	}

@@ -85,6 +85,14 @@ type taskRow struct {
 	Strip []tickRow
 }
 
+// Mishap is the newest of its recent ticks that failed or was lost, or nil.
+func (r taskRow) Mishap() *store.Tick {
+	if i := slices.IndexFunc(r.Recent, func(k store.Tick) bool { return k.State == store.Failed || k.State == store.Lost }); i >= 0 {
+		return &r.Recent[i]
+	}
+	return nil
+}
+
 func (v *visit) taskRows(tasks []producer.TaskStatus) (rows []taskRow) {
 	for _, task := range tasks {
 		row, zone := taskRow{TaskStatus: task}, zoneNamed(task.Zone)

@@ -7,13 +7,13 @@ import (
 	"github.com/tickq/tickq/store"
 )
 
-// Force is the word that an action may do work twice.
-type Force struct {
+// Forcing is the word that an action may do work twice.
+type Forcing struct {
 	Force bool `json:"force,omitempty" jsonschema:"Go ahead although the work may have been done, or may still be going."`
 }
 
-// DryRun asks what an action would do.
-type DryRun struct {
+// Preview asks what an action would do.
+type Preview struct {
 	DryRun bool `json:"dry_run,omitempty" jsonschema:"Change nothing."`
 }
 
@@ -42,13 +42,13 @@ type Resolve struct {
 // Backfill picks the fire times of a backfill.
 type Backfill struct {
 	Span
-	Force
-	DryRun
+	Forcing
+	Preview
 }
 
 // Of returns the backfill of a task.
 func (b Backfill) Of(task string) producer.BackfillRequest {
-	return producer.BackfillRequest{Task: task, Since: b.Since, Until: b.Until, Force: b.Force.Force, DryRun: b.DryRun.DryRun}
+	return producer.BackfillRequest{Task: task, Since: b.Since, Until: b.Until, Force: b.Force, DryRun: b.DryRun}
 }
 
 // Replay picks ticks to run again, by number or by state.
@@ -57,8 +57,8 @@ type Replay struct {
 	States []store.State `json:"state,omitempty" jsonschema:"In place of id: every tick in these states, narrowed by task, since and until."`
 	Task   string        `json:"task,omitempty" jsonschema:"Only this task."`
 	Span
-	Force
-	DryRun
+	Forcing
+	Preview
 }
 
 // Replay runs the ticks again.
@@ -68,14 +68,14 @@ func (c *Call) Replay(r Replay) (result producer.Replayed, err error) {
 		return result, Invalid("say what to replay: pick ticks by id, or by state")
 	case len(r.IDs) == 0:
 		return producer.Replay(c.Context(), c.DB, producer.ReplayRequest{
-			States: r.States, Task: r.Task, Since: r.Since, Until: r.Until, Force: r.Force.Force, DryRun: r.DryRun.DryRun})
+			States: r.States, Task: r.Task, Since: r.Since, Until: r.Until, Force: r.Force, DryRun: r.DryRun})
 	case len(r.States) > 0 || r.Task != "" || r.Span != Span{}:
 		return result, Invalid("pick ticks by id or by state, task and time, not both")
 	case len(r.IDs) > MaxLimit:
 		return result, Invalid("id: has %d ticks, and the limit is %d: pick more by state", len(r.IDs), MaxLimit)
 	}
-	replayed, err := c.DB.Replay(c.Context(), r.IDs, store.ReplayOptions{Force: r.Force.Force, DryRun: r.DryRun.DryRun})
-	result.Ticks, result.DryRun = int64(len(replayed)), r.DryRun.DryRun
+	replayed, err := c.DB.Replay(c.Context(), r.IDs, store.ReplayOptions{Force: r.Force, DryRun: r.DryRun})
+	result.Ticks, result.DryRun = int64(len(replayed)), r.DryRun
 	for _, k := range replayed {
 		if k.NotBefore.After(result.NotBefore.Time) {
 			result.NotBefore.Time = k.NotBefore

@@ -2,6 +2,7 @@ package request
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -43,5 +44,9 @@ func (d Definition) MarshalJSON() ([]byte, error) {
 
 // exact writes a duration without loss, and without its zero parts.
 func exact(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d%day == 0 {
+		return fmt.Sprintf("%dd", d/day)
+	}
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

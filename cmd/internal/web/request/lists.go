@@ -24,13 +24,13 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty" jsonschema:"Pass it as after for the next page. The last page has none."`
 }
 
-// Limit is the length of a page.
-type Limit struct {
+// PageSize is the length of a page.
+type PageSize struct {
 	Limit int `json:"limit,omitempty" jsonschema:"The most items to return, up to 1000. Default: 50."`
 }
 
 // Size returns the limit, or its default.
-func (l Limit) Size() (int, error) {
+func (l PageSize) Size() (int, error) {
 	if l.Limit > MaxLimit {
 		return 0, Invalid("limit: %d is above the most, %d", l.Limit, MaxLimit)
 	}
@@ -38,7 +38,7 @@ func (l Limit) Size() (int, error) {
 }
 
 // ReadPage asks list for one item more than fits, which shows whether another page follows.
-func ReadPage[T any](l Limit, list func(limit int) ([]T, error), cursor func(T) string) (page Page[T], err error) {
+func ReadPage[T any](l PageSize, list func(limit int) ([]T, error), cursor func(T) string) (page Page[T], err error) {
 	size, err := l.Size()
 	if err != nil {
 		return page, err
@@ -85,7 +85,7 @@ type TickQuery struct {
 	Span
 	OldestFirst bool   `json:"oldest_first,omitempty" jsonschema:"Default: newest first."`
 	After       Cursor `json:"after,omitempty" jsonschema:"The next of the page before."`
-	Limit
+	PageSize
 }
 
 // Ticks reads a page of ticks.
@@ -99,7 +99,7 @@ func (c *Call) Ticks(q TickQuery) (Page[store.Tick], error) {
 	if q.After != (Cursor{}) {
 		filter.After = &store.Tick{FireTime: q.After.FireTime, ID: q.After.ID}
 	}
-	return ReadPage(q.Limit, func(limit int) ([]store.Tick, error) {
+	return ReadPage(q.PageSize, func(limit int) ([]store.Tick, error) {
 		filter.Limit = limit
 		return store.Collect(producer.Ticks(c.Context(), c.DB, filter, q.Since, q.Until))
 	}, func(k store.Tick) string { return Cursor{k.FireTime, k.ID}.String() })
@@ -111,12 +111,12 @@ type TaskQuery struct {
 	NeedsPerson bool   `json:"needs_person,omitempty" jsonschema:"Only tasks that need a person."`
 	Recent      int    `json:"recent,omitempty" jsonschema:"How many of each task's newest ended ticks to include, up to 100."`
 	After       string `json:"after,omitempty" jsonschema:"The next of the page before."`
-	Limit
+	PageSize
 }
 
 // Tasks reads a page of tasks.
 func (c *Call) Tasks(q TaskQuery) (Page[producer.TaskStatus], error) {
-	return ReadPage(q.Limit, func(limit int) ([]producer.TaskStatus, error) {
+	return ReadPage(q.PageSize, func(limit int) ([]producer.TaskStatus, error) {
 		return producer.Status(c.Context(), c.DB, producer.StatusQuery{
 			Search: strings.TrimSpace(q.Search), NeedsPerson: q.NeedsPerson, After: q.After, Limit: limit, Recent: q.Recent})
 	}, func(s producer.TaskStatus) string { return s.Task })

@@ -15,7 +15,8 @@ function selected(node) {
 }
 
 const picked = (node) => node.matches?.("tr") && node.querySelector(":checked");
-const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+// Not node.id: on a form, that is the field named "id".
+const keyOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
 
 function patch(node, fresh) {
   if (node.nodeType !== Node.ELEMENT_NODE) {

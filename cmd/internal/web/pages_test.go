@@ -1,0 +1,84 @@
+package web_test
+
+import (
+	"html"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickq/tickq/integration/testdb"
+)
+
+var links = regexp.MustCompile(`(?:<base href|href|src)="([^"]*)`)
+
+func TestEveryLinkStaysUnderThePrefixAndMarkupStaysText(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testdb.SQLite(t))
+	r.failedTick("sync")
+	r.failedTick(oddName)
+	queue, seen, escaped := []string{"/"}, map[string]bool{}, 0
+	for ; len(queue) > 0; queue = queue[1:] {
+		page := r.want("GET "+queue[0], "", 200, "").body
+		if strings.Contains(page, "<img src=x") || strings.Contains(page, "<i>&") {
+			t.Errorf("%s has a task's text as markup", queue[0])
+		}
+		escaped += strings.Count(page, "&lt;img src=x")
+		base, _ := url.Parse(r.url + queue[0])
+		for _, match := range links.FindAllStringSubmatch(page, -1) {
+			target, err := base.Parse(strings.TrimSuffix(html.UnescapeString(match[1]), "#main"))
+			check(t, err)
+			path, inside := strings.CutPrefix(target.String(), r.url)
+			if strings.HasPrefix(match[0], "<base") {
+				base = target
+			} else if !inside {
+				t.Errorf("%s links to %s", queue[0], target)
+			} else if !seen[path] && !strings.Contains(path, "since=") { // The charts have a link for each bar.
+				seen[path], queue = true, append(queue, path)
+			}
+		}
+	}
+	if !seen["/tasks/"+url.PathEscape(oddName)] || !seen["/ticks/replay?state=failed"] || escaped == 0 {
+		t.Errorf("the walk missed pages: %v", seen)
+	}
+}
+
+func TestTheCalendarShowsAMissingDayAndABackfillFillsIt(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
+		r := newSite(t, raw.Open(t), guardWith(t, actToken, ""))
+		r.want("PUT /api/v1/tasks/income", `{"schedule": "@daily", "zone": "Asia/Shanghai"}`, 200, "")
+		raw.Exec(t, `UPDATE tickq_revisions SET since = ?`, time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro())
+		cells := func(verdict string) int {
+			return strings.Count(r.want("GET /tasks/income?until=2020-01-12", "", 200, "Jan 2020").body, `<a class="cell `+verdict)
+		}
+		r.want("POST /tasks/income/backfill", "since=2020-01-02&until=2020-01-11", 303, "")
+		if pending, missing := cells("pending"), cells("missing"); pending != 9 || missing != 1 {
+			t.Errorf("%d cells are pending and %d missing, want 9 and 1", pending, missing)
+		}
+		r.want("GET /tasks/income/why?time=2020-01-11", "", 200, "Backfill it")
+		r.want("GET /tasks/income/backfill?since=2020-01-02&until=2020-01-12", "", 200, "1 of 10 fire times would run")
+		if cells("missing") != 1 {
+			t.Error("the preview changed something")
+		}
+		next := r.want("POST /tasks/income/backfill", "since=2020-01-02&until=2020-01-12", 303, "").Header.Get("Location")
+		r.want("GET /"+strings.TrimLeft(next, "./"), "", 200, "Put 1 tick in line")
+		if cells("missing") != 0 {
+			t.Error("the day is still missing")
+		}
+	})
+}
+
+func TestPagesSayThatTheDatabaseIsAwayAndRecover(t *testing.T) {
+	t.Parallel()
+	server := testdb.Private(t, "mariadb")
+	r := newSite(t, server.DB(t).Open(t), guardWith(t, actToken, ""))
+	r.want("GET /", "", 200, "No tasks yet")
+	server.Crash()
+	r.want("GET /", "", 503, "The database is away")
+	r.want("GET /api/v1/ticks", "", 503, `{"error":`)
+	server.Start()
+	testdb.Eventually(t, "the page to come back", func() bool {
+		return r.ask("GET /", "", "Authorization", "Bearer "+actToken).StatusCode == 200
+	})
+}
