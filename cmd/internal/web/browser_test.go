@@ -5,22 +5,24 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/tickq/tickq/cmd/internal/monitor"
 	"github.com/tickq/tickq/integration/testdb"
 )
 
-// browser is a tab in Chromium. Any error in its console fails the test.
+// browser is a tab in Chromium. An error in its console fails the test, unless it is about one of the expected failures of a request.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-func newBrowser(t *testing.T) browser {
+func newBrowser(t *testing.T, expected ...string) browser {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		path, err = exec.LookPath("google-chrome")
@@ -41,7 +43,8 @@ func newBrowser(t *testing.T) browser {
 	go func() {
 		defer close(read)
 		for m, err := range messages {
-			if err == nil && (m.IsException() || m.Type == "error" || m.Type == "warning") {
+			foreseen := slices.ContainsFunc(expected, func(text string) bool { return m.Source == "network" && strings.Contains(m.Text, text) })
+			if err == nil && !foreseen && (m.IsException() || m.Type == "error" || m.Type == "warning") {
 				t.Errorf("the browser's console says: %s", m)
 			}
 		}
@@ -103,4 +106,21 @@ func TestAPersonReplaysAFailedTickInABrowser(t *testing.T) {
 	if address, err := chromedp.Run(b.ctx, chromedp.Location()); err != nil || !strings.HasSuffix(address, "/tickq/ticks/"+id) {
 		t.Errorf("the browser is at %s (%v)", address, err)
 	}
+}
+
+func TestAnOpenPageFollowsAnOutage(t *testing.T) {
+	t.Parallel()
+	guard := guardWith(t, "", "")
+	b, r := newBrowser(t, "503", "net::ERR_"), newSite(t, nil, guard)
+	b.do(chromedp.Navigate(r.url + "/?token=" + guard.MadeUp()))
+	b.see("h1", "The database is away")
+	b.await(`!location.href.includes("token")`)
+
+	db := testdb.SQLite(t).Open(t)
+	r.site.Open(db, monitor.New(db))
+	b.see("main", "No tasks yet")
+
+	r.server.Close()
+	b.see("#offline:not([hidden])", "tickq does not answer")
+	b.see("main", "No tasks yet")
 }

@@ -69,6 +69,17 @@ func TestTheCalendarShowsAMissingDayAndABackfillFillsIt(t *testing.T) {
 	})
 }
 
+func TestNoActionWritesToTablesThatAreTooNew(t *testing.T) {
+	t.Parallel()
+	raw := testdb.SQLite(t)
+	r := newSite(t, raw.Open(t), guardWith(t, actToken, ""))
+	r.want("PUT /api/v1/tasks/report", "", 200, "")
+	raw.Exec(t, `INSERT INTO tickq_breaking_versions (version) VALUES (9999)`)
+	r.want("POST /api/v1/tasks/report/pause", "", 503, "")
+	r.want("POST /tasks/report/pause", "", 503, "not ready")
+	r.want("GET /api/v1/tasks/report", "", 200, `"paused":false`)
+}
+
 func TestPagesSayThatTheDatabaseIsAwayAndRecover(t *testing.T) {
 	t.Parallel()
 	server := testdb.Private(t, "mariadb")

@@ -39,6 +39,8 @@ const (
 type rig struct {
 	t      *testing.T
 	db     *store.Store
+	site   *web.Site
+	server *httptest.Server
 	url    string
 	mended atomic.Bool
 }
@@ -50,7 +52,7 @@ func newSite(t *testing.T, db *store.Store, guard *access.Guard) *rig {
 	}
 	server := httptest.NewServer(site)
 	t.Cleanup(server.Close)
-	return &rig{t: t, db: db, url: server.URL + "/tickq"}
+	return &rig{t: t, db: db, site: site, server: server, url: server.URL + "/tickq"}
 }
 
 func guardWith(t *testing.T, token, readToken string) *access.Guard {

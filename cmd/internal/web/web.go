@@ -3,6 +3,7 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -80,11 +81,15 @@ func (s *Site) Server(log *zap.Logger) *http.Server {
 
 var errWaiting = store.Errorf(store.ErrUnreachable, "waiting for the database")
 
-func (s *Site) database() (*store.Store, error) {
-	if b := s.backend.Load(); b != nil {
-		return b.db, nil
+func (s *Site) database(ctx context.Context, needs access.Role) (*store.Store, error) {
+	b := s.backend.Load()
+	switch {
+	case b == nil:
+		return nil, errWaiting
+	case needs == access.Operator: // A console may outlive an upgrade of the tables, and must not write to ones it does not know.
+		return b.db, b.db.VerifySchema(ctx)
 	}
-	return nil, errWaiting
+	return b.db, nil
 }
 
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {

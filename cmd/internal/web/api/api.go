@@ -109,12 +109,12 @@ func (a *API) call(r route, req *http.Request) (any, error) {
 	if err := request.Permit(visitor, r.needs()); err != nil {
 		return nil, err
 	}
-	db, err := a.database()
+	ctx, cancel := context.WithTimeout(visitor.Acting(req, "API"), r.timeout)
+	defer cancel()
+	db, err := a.database(ctx, r.needs())
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(visitor.Acting(req, "API"), r.timeout)
-	defer cancel()
 	return r.serve(&request.Call{Request: req.WithContext(ctx), Visitor: visitor, DB: db})
 }
 

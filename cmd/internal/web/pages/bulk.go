@@ -103,7 +103,8 @@ func replayPage(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	r := replayPreview{Form: v.values, Count: len(page.Items), More: page.Next != "", HasLost: slices.Contains(form.States, store.Lost), Back: linkWith("ticks", v.values)}
+	r := replayPreview{Form: v.values, Count: len(page.Items), More: page.Next != "", Back: linkWith("ticks", v.values)}
+	r.HasLost = r.More && slices.Contains(form.States, store.Lost) || slices.ContainsFunc(page.Items, func(k store.Tick) bool { return k.State == store.Lost })
 	r.Table, err = v.tickTable(page.Items[:min(r.Count, previewed)])
 	return view{Template: "replay", Section: "ticks", Title: "Replay", Data: r}, err
 }

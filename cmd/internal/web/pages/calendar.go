@@ -41,7 +41,7 @@ var scales = []scale{
 		"2006", "Jan", func(t time.Time) int { return int(t.Month()) }, "month"},
 	{8 * time.Hour, 6, func(t time.Time, n int) time.Time { return startOfDay(t.Year(), t.Month()-time.Month(n), 1, t) },
 		"Jan 2006", "2", time.Time.Day, "day"},
-	{20 * time.Minute, 7, func(t time.Time, n int) time.Time { return startOfDay(t.Year(), t.Month(), t.Day()-n, t) },
+	{15 * time.Minute, 7, func(t time.Time, n int) time.Time { return startOfDay(t.Year(), t.Month(), t.Day()-n, t) },
 		"Mon Jan 2", "15", time.Time.Hour, "hour"},
 	{30 * time.Second, 6, func(t time.Time, n int) time.Time {
 		return t.Truncate(time.Minute).Add(-time.Duration(60*n+t.Minute()) * time.Minute)
@@ -83,6 +83,9 @@ type cell struct {
 // calendarOf shows the due times before until. Recent are the task's newest ticks by then.
 func (v *visit) calendarOf(record *store.TaskRecord, recent []store.Tick, until time.Time) (calendar, error) {
 	s, _ := producer.ScheduleOf(&record.Task) // A broken one shows among the problems.
+	if record.Action == store.Removed && record.Since.Before(until) {
+		until = record.Since
+	}
 	fires, zone := lastFireTimes(s, recent, until), record.Task.LocationOrUTC()
 	if len(fires) == 0 {
 		return calendar{}, nil

@@ -122,7 +122,7 @@ func (p *Pages) begin(v *visit, needs access.Role) (err error) {
 	if v.values, err = filledIn(v.Request); err != nil {
 		return err
 	}
-	if v.DB, err = p.database(); err != nil {
+	if v.DB, err = p.database(v.Context(), needs); err != nil {
 		return err
 	}
 	v.now, err = v.DB.Now(v.Context())

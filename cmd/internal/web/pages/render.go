@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"io/fs"
@@ -99,6 +100,9 @@ func (p *Pages) Fail(w http.ResponseWriter, r *http.Request, err error) {
 		http.StatusServiceUnavailable:  "The database is away",
 		http.StatusInternalServerError: "Something went wrong",
 	}[status], "That cannot be done")}
+	if errors.Is(err, store.ErrNoSchema) || errors.Is(err, store.ErrUnsafe) {
+		failure.Title = "The database is not ready"
+	}
 	if status == http.StatusServiceUnavailable && r.Method == http.MethodGet {
 		failure.Refresh = calmly
 	}
@@ -112,7 +116,10 @@ func (p *Pages) Fail(w http.ResponseWriter, r *http.Request, err error) {
 
 // fault splits an error into the visitor's own, which a page shows beside its form, and any other.
 func fault(err error) (visitors, other error) {
-	if status, _ := request.Explain(cmp.Or(err, store.ErrInvalid)); status < http.StatusInternalServerError {
+	if err == nil {
+		return nil, nil
+	}
+	if status, _ := request.Explain(err); status < http.StatusInternalServerError {
 		return err, nil
 	}
 	return nil, err

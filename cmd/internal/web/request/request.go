@@ -25,8 +25,8 @@ const (
 	Bulk  = 2 * time.Minute
 )
 
-// Database returns the store, or an error that is store.ErrUnreachable while the process waits for it.
-type Database func() (*store.Store, error)
+// Database returns the store for a call that needs a role, or says why it cannot be used for that now.
+type Database func(ctx context.Context, needs access.Role) (*store.Store, error)
 
 // Call is a request that has been let in.
 type Call struct {
@@ -70,7 +70,7 @@ func Explain(err error) (status int, cause string) {
 	switch {
 	case errors.Is(err, store.ErrCommitUnknown):
 		return http.StatusServiceUnavailable, err.Error() + "; it may have taken effect, so look before you repeat it"
-	case errors.Is(err, store.ErrUnreachable), errors.Is(err, store.ErrNoSchema):
+	case errors.Is(err, store.ErrUnreachable), errors.Is(err, store.ErrNoSchema), errors.Is(err, store.ErrUnsafe):
 		status = http.StatusServiceUnavailable
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return http.StatusServiceUnavailable, "the database did not finish in time"
