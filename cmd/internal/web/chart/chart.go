@@ -46,7 +46,7 @@ type Chart struct {
 // Round returns the least round number that is no less than a value, and whose half is whole.
 func Round(value float64) float64 {
 	for power := 1.0; ; power *= 10 {
-		for _, step := range []float64{2, 4, 6, 8, 10} {
+		for _, step := range []float64{2, 4, 6, 8, 10, 12, 16} {
 			if !(value > step*power) {
 				return step * power
 			}

@@ -71,8 +71,14 @@ type calendar struct {
 type calendarRow struct {
 	Label string
 	start time.Time
-	// Slots has the cells of each column: none, one or a few.
-	Slots [][]cell
+	Slots []slot
+}
+
+// slot has the cells of one row and column: none, one or a few.
+type slot struct {
+	Cells []cell
+	// Room is how many more the newest slot is likely to get, so that its cells do not spread.
+	Room int
 }
 
 type cell struct {
@@ -176,14 +182,18 @@ func (sc scale) lay(dues []producer.DueTime, zone *time.Location) calendar {
 	for _, column := range columns {
 		c.Columns = append(c.Columns, labels[column])
 	}
+	before, newest := &slot{}, &slot{}
 	for _, d := range dues {
 		at := d.FireTime.In(zone)
 		if start := sc.back(at, 0); len(c.Rows) == 0 || !c.Rows[len(c.Rows)-1].start.Equal(start) {
-			c.Rows = append(c.Rows, calendarRow{at.Format(sc.rowLayout), start, make([][]cell, len(columns))})
+			c.Rows = append(c.Rows, calendarRow{at.Format(sc.rowLayout), start, make([]slot, len(columns))})
 		}
-		slot := &c.Rows[len(c.Rows)-1].Slots[slices.Index(columns, sc.column(at))]
-		*slot = append(*slot, newCell(d, zone))
+		if s := &c.Rows[len(c.Rows)-1].Slots[slices.Index(columns, sc.column(at))]; s != newest {
+			before, newest = newest, s
+		}
+		newest.Cells = append(newest.Cells, newCell(d, zone))
 	}
+	newest.Room = max(len(before.Cells)-len(newest.Cells), 0)
 	for _, verdict := range producer.Verdicts {
 		if counts[verdict] > 0 {
 			c.Legend = append(c.Legend, legendEntry{string(verdict), string(verdict), counts[verdict]})
