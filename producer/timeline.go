@@ -2,6 +2,7 @@ package producer
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/tickq/tickq/producer/schedule"
@@ -69,6 +70,40 @@ func (t timeline) next(after time.Time) (time.Time, *span) {
 		}
 	}
 	return time.Time{}, nil
+}
+
+// from drops the spans that end by a time, so that a walk along a long history does not pass them again.
+func (t timeline) from(after time.Time) timeline {
+	return t[sort.Search(len(t), func(i int) bool { return t[i].through.After(after) }):]
+}
+
+// prev returns the last fire time before a time, or the zero time.
+func (t timeline) prev(before time.Time) time.Time {
+	for _, s := range slices.Backward(t) {
+		if !s.from.Before(before) {
+			continue
+		}
+		if at, ok := s.schedule.Prev(earlier(before, s.through.Add(instant))); ok && at.After(s.from) {
+			return at
+		}
+	}
+	return time.Time{}
+}
+
+// has reports whether a time is a fire time.
+func (t timeline) has(at time.Time) bool {
+	next, _ := t.next(at.Add(-instant))
+	return next.Equal(at)
+}
+
+// count returns the number of fire times in a window.
+func (t timeline) count(w window) (n int64) {
+	for _, s := range t {
+		if from, until := later(w.since, s.from.Add(instant)), earlier(w.until, s.through.Add(instant)); from.Before(until) {
+			n += s.schedule.Count(from, until)
+		}
+	}
+	return n
 }
 
 // lastBy returns the span's last fire time up to and including a time, which must have one.

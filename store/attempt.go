@@ -5,6 +5,13 @@ import (
 	"fmt"
 )
 
+// KeptOutput is how much is kept of each end of an attempt's output. CutMark,
+// with the number of bytes, stands where the middle is missing.
+const (
+	KeptOutput = 32 << 10
+	CutMark    = "\n[tickq: %d bytes left out]\n"
+)
+
 // attempt is a row of tickq_attempts.
 type attempt struct {
 	TickID     int64   `db:"tick_id"`

@@ -175,12 +175,12 @@ func TestStaleTicksAreSkippedUnlessAllMustRun(t *testing.T) {
 	})
 }
 
-func TestTidyEndsStaleTicksThatNoWorkerComesFor(t *testing.T) {
+func TestAScanEndsStaleTicksThatNoWorkerComesFor(t *testing.T) {
 	onEveryDatabase(t, func(r *rig) {
 		r.put(store.Task{Name: "orphan", Handler: "nobody"})
 		r.insert("orphan", r.ago(3*time.Hour), r.ago(2*time.Hour), r.ago(time.Hour))
 		r.db.Exec(r, `UPDATE tickq_ready SET run_at = run_at - 60000000`)
-		r.check(r.Tidier().Tidy(r.ctx))
+		r.check(r.OverdueScan().Pass(r.ctx))
 		r.expectStates("orphan", skipped, skipped, pending)
 	})
 }

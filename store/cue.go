@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -191,4 +192,34 @@ func (t *tx) ordersAfterLeader(r *taskRow, cues []*cue) (orders []*order, err er
 		orders = append(orders, o)
 	}
 	return orders, nil
+}
+
+// FoldOldCues turns into gaps all but the newest cues of followers that no producer
+// declares, which would otherwise pile up. Under CatchUpAll every one must stay.
+func (s *Store) FoldOldCues(ctx context.Context) error {
+	const kept, most = MaxShards, 20_000
+	names, err := selectColumn[string](s.glance(ctx), `SELECT task FROM tickq_cues GROUP BY task HAVING COUNT(*) > ?`, kept)
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = s.transact(ctx, func(t *tx) error {
+			r, err := t.lockTask(names[i])
+			if errors.Is(err, ErrNotFound) {
+				return nil // Any producer consumes the cues of a removed task.
+			} else if err != nil {
+				return err
+			}
+			declarers, err := t.newestDeclared(names[i:i+1], 0)
+			if err != nil || len(declarers) > 0 || r.Origin != declared || r.task().CatchUp == CatchUpAll {
+				return err
+			}
+			cues, err := selectRows[cue](t, `SELECT id, task, tick_id FROM tickq_cues WHERE task = ? ORDER BY id LIMIT ?`, r.Name, most)
+			if err != nil {
+				return err
+			}
+			return t.follow([]*taskRow{r}, cues[:max(len(cues)-kept, 0)], GapStale, &Produced{})
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("fold old cues: %w", err)
+	}
+	return nil
 }

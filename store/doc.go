@@ -30,7 +30,7 @@
 //	waiting       ledger, gate, line, ready, shards
 //	running       feed, claimant, claim, triage, hold, session*, attempt
 //	ending        outcome, finish, standing
-//	nodes         nodes, reap, tidy
+//	nodes         nodes, reap, overdue
 //	acting        pause, cancel, replay, subject, event
 //	looking       report_*, which change nothing; command
 //	housekeeping  upkeep, chore, alert*, prune*

@@ -104,3 +104,26 @@ func (s *Store) PeerInTouch(ctx context.Context, node int64, within time.Duratio
 	t := s.glance(ctx)
 	return selectValue[bool](t, `SELECT TRUE FROM tickq_nodes WHERE id <> ? AND beat_at > `+t.nowSQL()+` - ? LIMIT 1`, node, within.Microseconds())
 }
+
+// forgetAfter is how long a silent node stays on record.
+const forgetAfter = time.Hour
+
+// ForgetSilentNodes removes the nodes that have been silent for an hour and hold no ticks.
+func (s *Store) ForgetSilentNodes(ctx context.Context) error {
+	const silent = `SELECT id FROM tickq_nodes n WHERE NOT EXISTS (SELECT 1 FROM tickq_claims c WHERE c.node_id = n.id) AND beat_at < `
+	t := s.glance(ctx)
+	ids, err := selectColumn[int64](t, silent+t.nowSQL()+` - ?`, forgetAfter.Microseconds())
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = s.transact(ctx, func(t *tx) error {
+			id, err := selectValue[int64](t, silent+t.nowSQL()+` - ? AND id = ? FOR UPDATE`, forgetAfter.Microseconds(), ids[i])
+			if err != nil || id == 0 {
+				return err
+			}
+			return t.forget(id)
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("forget silent nodes: %w", err)
+	}
+	return nil
+}

@@ -71,11 +71,15 @@ func (t *Task) Location() (*time.Location, error) {
 	return zone, err
 }
 
+// LocationOrUTC is Location for work that must go on even if the task is broken.
+func (t *Task) LocationOrUTC() *time.Location {
+	if zone, err := t.Location(); err == nil {
+		return zone
+	}
+	return time.UTC
+}
+
 // PeriodAround returns the bounds of the OncePer period that holds a time.
 func (t *Task) PeriodAround(at time.Time) (start, end time.Time) {
-	zone, err := t.Location()
-	if err != nil {
-		zone = time.UTC // Producers mark such a task as broken.
-	}
-	return t.OncePer.Around(at.In(zone))
+	return t.OncePer.Around(at.In(t.LocationOrUTC()))
 }

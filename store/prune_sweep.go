@@ -168,7 +168,7 @@ func (s *sweep) wholePeriodsBefore(end instant) instant {
 }
 
 func (s *sweep) periodOf(fire instant) (start, end instant) {
-	from, until := s.task().OncePer.Around(fire.time().In(s.task().LocationOrUTC()))
+	from, until := s.task().PeriodAround(fire.time())
 	return instantOf(from), instantOf(until)
 }
 

@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Await returns the ticks, in order of ID, once all of them have ended.
@@ -65,11 +67,10 @@ func (s *Store) FollowOutput(ctx context.Context, id int64, write func(attempt i
 	return k, err
 }
 
-// cutMark stands where a worker left out the middle of a long output, after
-// its first 32 KiB less any half character.
-var cutMark = regexp.MustCompile(`\n\[tickq: (\d{1,18}) bytes left out\]\n`)
+// cutMark finds a CutMark, which follows the first KeptOutput bytes less any half character.
+var cutMark = regexp.MustCompile(strings.Replace(regexp.QuoteMeta(CutMark), "%d", `(\d{1,18})`, 1))
 
-const earliestCut = 32<<10 - 4
+const earliestCut = KeptOutput - utf8.UTFMax
 
 // outputAfter returns the part of a stored output that follows the first sent
 // bytes that its attempt wrote, and how many it has written in all.
@@ -86,7 +87,7 @@ func outputAfter(output string, sent int) (text string, written int) {
 	tailStart := len(head) + omitted
 	text = head[min(sent, len(head)):]
 	if missed := tailStart - max(sent, len(head)); missed > 0 {
-		text += fmt.Sprintf("\n[tickq: %d bytes left out]\n", missed)
+		text += fmt.Sprintf(CutMark, missed)
 	}
 	return text + tail[min(max(sent-tailStart, 0), len(tail)):], max(sent, tailStart+len(tail))
 }

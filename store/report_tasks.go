@@ -28,14 +28,6 @@ func (r *taskRow) record() TaskRecord {
 	return TaskRecord{r.revision.Revision, r.Origin == stored, r.ProducedThrough.time(), r.PrunedThrough.time(), r.LastFire.time(), r.Broken}
 }
 
-// LocationOrUTC is Location for work that must go on even if the task is broken.
-func (t *Task) LocationOrUTC() *time.Location {
-	if zone, err := t.Location(); err == nil {
-		return zone
-	}
-	return time.UTC
-}
-
 // TaskFilter picks a page of tasks. Its zero value picks the first 1,000.
 type TaskFilter struct {
 	// Prefix picks the names that start with it.

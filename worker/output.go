@@ -11,8 +11,7 @@ import (
 	"github.com/tickq/tickq/store/node"
 )
 
-// keptOutput is how much is kept of each end of an attempt's output.
-const keptOutput = 32 << 10
+const keptOutput = store.KeptOutput
 
 // output keeps the start and the end of what an attempt writes, in flat memory.
 type output struct {
@@ -57,7 +56,7 @@ func (o *output) excerpt() []byte {
 	for i := 1; i < utf8.UTFMax && !utf8.RuneStart(tail[0]); i++ {
 		tail = tail[1:]
 	}
-	return fmt.Appendf(nil, "%s\n[tickq: %d bytes left out]\n%s", head, o.written-int64(len(head)+len(tail)), tail)
+	return fmt.Appendf(nil, "%s"+store.CutMark+"%s", head, o.written-int64(len(head)+len(tail)), tail)
 }
 
 // takeUnsaved reports whether anything was written since it was last called.

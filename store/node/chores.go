@@ -18,7 +18,7 @@ type chore struct {
 
 func (n *Node) chores() []chore {
 	return []chore{
-		{"end overdue ticks", store.DefaultLease, n.db.Tidier().Tidy},
+		{"end overdue ticks", store.DefaultLease, n.db.OverdueScan().Pass},
 		{"fold old cues", 10 * time.Minute, n.db.FoldOldCues},
 		{"forget silent nodes", 10 * time.Minute, n.db.ForgetSilentNodes},
 	}
