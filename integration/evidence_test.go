@@ -57,9 +57,19 @@ func (r *rig) awaitMarks(n int, word, task string) (marks []mark) {
 // awaitStart waits for the task to start with a fire time after the given one.
 func (r *rig) awaitStart(task string, after time.Time) {
 	r.Helper()
-	r.await(fmt.Sprintf("%s to run a fire time after %v", task, after), func() bool {
-		return slices.ContainsFunc(r.marks("start", task), func(m mark) bool { return m.fire.After(after) })
-	})
+	r.awaitFireTime(task, after, func() []time.Time { return fireTimes(r.marks("start", task)) })
+}
+
+// awaitFireTime waits for as long as the task keeps advancing, since a slow machine falls far behind.
+func (r *rig) awaitFireTime(task string, after time.Time, ran func() []time.Time) (fires []time.Time) {
+	r.Helper()
+	for newest := (time.Time{}); !newest.After(after); newest = slices.MaxFunc(fires, time.Time.Compare) {
+		r.await(fmt.Sprintf("%s to go on from %v towards %v", task, newest, after), func() bool {
+			fires = ran()
+			return slices.ContainsFunc(fires, newest.Before)
+		})
+	}
+	return fires
 }
 
 // release lets the hold script end, for a task or on a node.
@@ -150,11 +160,7 @@ func (r *rig) wantExactIncome(shards int) {
 	r.Helper()
 	now := r.now()
 	for shard := range shards {
-		var fires []time.Time
-		r.await("the income task to catch up", func() bool {
-			fires = r.credited(shard)
-			return len(fires) > 0 && fires[len(fires)-1].After(now)
-		})
+		fires := r.awaitFireTime("income", now, func() []time.Time { return r.credited(shard) })
 		r.wantGrid("income", r.revisions("income")[0].Since, time.Second, fires)
 	}
 }

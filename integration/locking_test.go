@@ -16,11 +16,11 @@ import (
 	"github.com/tickq/tickq/integration/testdb"
 )
 
+// It is not parallel, because it takes the whole of a small machine.
 func TestBusyNodesRunEachTickOnceAndShowNoDeadlock(t *testing.T) {
-	t.Parallel()
 	for name, behind := range map[string]time.Duration{"empty tables": 0, "behind 6000 ticks": 30 * time.Second} {
 		t.Run(name, func(t *testing.T) {
-			r := onMySQL(t)
+			r := newRig(t, testdb.MySQL(t))
 			names, lines := numbered(200, `{schedule: "@every 1s", catch_up: all, keep: 1s, `+r.endpoint()+`}`)
 			r.tasks(lines...)
 			if behind > 0 {
