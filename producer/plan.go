@@ -1,7 +1,6 @@
 package producer
 
 import (
-	"strings"
 	"time"
 
 	"github.com/tickq/tickq/store"
@@ -102,7 +101,7 @@ func overdueOneOff(due store.Due, line timeline) (time.Time, bool) {
 	}
 	r := due.Revisions[i]
 	justStored := due.Stored && r.Action == store.Defined && due.Through.Sub(r.Since) < time.Second
-	if !justStored || len(line) == 0 || !strings.HasPrefix(strings.ToLower(strings.TrimSpace(r.Task.Schedule)), "@at") {
+	if !justStored || len(line) == 0 || !r.Task.OneOff() {
 		return time.Time{}, false
 	}
 	return line[len(line)-1].schedule.Prev(r.Since.Add(instant))

@@ -38,7 +38,8 @@ func (p *pruner) sweep(ctx context.Context, names []string) error {
 	}
 	var gone int
 	err = p.transact(ctx, func(t *tx) error {
-		sweeps, err := t.lockSweeps(sweeps)
+		// A task that was skipped here would keep the late turn that was meant for a node's death.
+		sweeps, err := t.lockSweeps(sweeps, waitForRow)
 		if err != nil {
 			return err
 		}
@@ -78,8 +79,8 @@ func (s *sweep) interval() time.Duration {
 }
 
 // lockSweeps returns those whose task could be locked, and has not been revised since they were planned.
-func (t *tx) lockSweeps(sweeps []*sweep) ([]*sweep, error) {
-	rows, err := t.loadTasks(project(sweeps, sweepName), skipLocked)
+func (t *tx) lockSweeps(sweeps []*sweep, lock locking) ([]*sweep, error) {
+	rows, err := t.loadTasks(project(sweeps, sweepName), lock)
 	locked := indexBy(rows, taskName)
 	return filter(sweeps, func(s *sweep) bool {
 		r := locked[s.Name]
@@ -146,14 +147,15 @@ func newSweep(r *taskRow, now instant) *sweep {
 
 // endedAt is when a task was removed or, as a stored one-off, had its time. For any other it is never.
 func (r *taskRow) endedAt() instant {
-	oneOff := r.Origin == stored && r.task().oneOff()
+	oneOff := r.Origin == stored && r.task().OneOff()
 	if r.Origin != removed && !oneOff || r.VisitAt != never || !r.Settled {
 		return never
 	}
 	return max(r.revision.since, r.LastFire)
 }
 
-func (t *Task) oneOff() bool {
+// OneOff reports a task whose schedule is "@at" a time.
+func (t *Task) OneOff() bool {
 	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(t.Schedule)), "@at")
 }
 

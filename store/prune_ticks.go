@@ -66,7 +66,7 @@ func (s *sweep) turn(p *page) (deleted int) {
 // prunePages deletes what may go of each sweep's next page. The task's row keeps
 // out new ticks, and the ticks' own rows a replay.
 func (t *tx) prunePages(sweeps []*sweep, now instant) (map[*sweep]*page, error) {
-	sweeps, err := t.lockSweeps(sweeps)
+	sweeps, err := t.lockSweeps(sweeps, skipLocked)
 	if err != nil {
 		return nil, err
 	}
