@@ -97,7 +97,7 @@ func (t *tx) pruneRevisions(sweeps []*sweep, now instant) error {
 // timing is equal for revisions that have the same fire times. All one-offs count as
 // equal, since programs put theirs off again and again.
 func (r *revision) timing() string {
-	if task := r.Task; !task.oneOff() {
+	if task := r.Task; !task.OneOff() {
 		return fmt.Sprintf("%t %q", r.removed(), []any{task.Schedule, task.Dialect, task.Zone, task.ExceptDates, task.AlsoDates, task.After})
 	}
 	return "@at"
