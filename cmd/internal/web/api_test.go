@@ -137,6 +137,7 @@ func TestABadRequestGetsItsCause(t *testing.T) {
 		{"GET /api/v1/ticks?limit=1001", "", 400, "above the most"},
 		{"GET /api/v1/ticks?after=x", "", 400, "earlier page"},
 		{"GET /api/v1/ticks?task=%zz", "", 400, "read the query"},
+		{"GET /api/v1/tasks?search=%FF", "", 400, "search: is not UTF-8"},
 		{"GET /api/v1/ticks/x", "", 400, "not the number of a tick"},
 		{"GET /api/v1/ticks/99", "", 404, "no tick 99"},
 		{"GET /api/v1/tasks/synk", "", 404, "did you mean sync?"},

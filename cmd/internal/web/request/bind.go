@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tickq/tickq/cmd/internal/suggest"
 	"github.com/tickq/tickq/producer"
@@ -145,6 +146,8 @@ func setEach[T any](list reflect.Value, items []T, set func(reflect.Value, T) er
 func setText(field reflect.Value, text string) (err error) {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("is empty: give it a value, or leave it out")
+	} else if !utf8.ValidString(text) {
+		return errors.New("is not UTF-8")
 	}
 	switch into := field.Addr().Interface().(type) {
 	case *producer.Moment:
