@@ -89,7 +89,7 @@ func (req *ReplayRequest) checkStates() error {
 		case !state.Ended():
 			return store.Errorf(store.ErrInvalid, "a %s tick has not ended, and cannot be replayed", state)
 		case state == store.Done && !req.Force:
-			return store.Errorf(store.ErrInvalid, "done ticks would do their work twice: force the replay if you mean that")
+			return store.Errorf(store.ErrInvalid, "done ticks would do their work twice: add --force if you mean that")
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ import (
 )
 
 func (s *site) trigger(task string) int64 {
-	ticks, err := s.db.Trigger(s.ctx, task, nil)
+	ticks, err := s.db.AddTrigger(s.ctx, task, nil, nil)
 	s.ok(err)
 	return ticks[0].ID
 }

@@ -62,7 +62,7 @@ func (r *rig) waitOut(d time.Duration) {
 // runOnce triggers a task and gives its tick a result.
 func (s *seat) runOnce(task string, result store.Result, output string) store.Tick {
 	s.Helper()
-	ticks, err := s.Trigger(s.ctx, task, nil)
+	ticks, err := s.AddTrigger(s.ctx, task, nil, nil)
 	s.check(err)
 	s.store(store.Outcome{Claim: s.claimOne(ticks[0].FireTime), Result: result, Reason: "disk full", Output: []byte(output), Ended: time.Now()})
 	return ticks[0]

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 )
 
-// Trigger makes a manual tick for now, one for each shard, and returns them. With
-// no args they get the task's own.
-func (s *Store) Trigger(ctx context.Context, task string, args json.RawMessage) (ticks []Tick, err error) {
+// AddTrigger makes a manual tick for now, one for each shard, and returns them.
+// Programs call producer.Trigger, which gives prev: the task's scheduled time
+// before a time. With no prev or no schedule, that is its newest fire time.
+func (s *Store) AddTrigger(ctx context.Context, task string, args json.RawMessage, prev func(*Task, time.Time) time.Time) (ticks []Tick, err error) {
 	if err := checkArgs(args); err != nil {
 		return nil, Errorf(ErrInvalid, "trigger task %.140q: args %w", task, err)
 	}
@@ -17,8 +19,9 @@ func (s *Store) Trigger(ctx context.Context, task string, args json.RawMessage) 
 		if !manual(o.fireTime) {
 			o.fireTime-- // Whole seconds belong to the schedule.
 		}
-		// The scheduled time before now. Ticks that were inserted ahead know it.
-		if r.LastFire > t.clock {
+		if prev != nil && r.task().Schedule != "" {
+			o.prevFire = instantOf(prev(r.task(), o.fireTime.time()))
+		} else if r.LastFire > t.clock { // A tick that was inserted ahead knows it.
 			o.prevFire, err = selectValue[instant](t, `SELECT prev_fire FROM tickq_ticks
 				WHERE task = ? AND fire_time > ? ORDER BY fire_time LIMIT 1`, task, t.clock)
 			if err != nil {

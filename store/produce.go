@@ -174,6 +174,8 @@ func (t *tx) visit(tasks []*taskRow, planner Planner, produced *Produced) error 
 	var orders []*order
 	var gaps []Gap
 	visited, budget := unsettled, ticksPerPass
+	// With many tasks behind, each gets little, so that a round of them all is short and punctual ones keep their time.
+	share := min(ticksPerPass/len(tasks), ticksPerPass/5)
 	for _, r := range tasks {
 		if budget <= 0 {
 			break
@@ -181,7 +183,7 @@ func (t *tx) visit(tasks []*taskRow, planner Planner, produced *Produced) error 
 		width := max(r.task().shards(), len(r.gates))
 		plan := planner(Due{
 			Revisions: history[r.Name], Through: r.ProducedThrough.time(), LastFire: r.LastFire.time(),
-			Now: t.clock.time(), Stored: r.Origin == stored, Limit: max(ticksPerPass/5/width, 1),
+			Now: t.clock.time(), Stored: r.Origin == stored, Limit: max(share/width, 1),
 		})
 		if !slices.Contains(unsettled, r) {
 			visited = append(visited, r)

@@ -42,7 +42,8 @@ func entryGateID(e *entry) int64 { return e.GateID }
 func (t *tx) makeReady(g *gate, k *tick) *entry {
 	task := g.task()
 	e := &entry{Queue: task.QueueName(), position: position{t.runAt(g, k), k.ID}, GateID: g.ID, handler: task.HandlerName()}
-	late := k.Cause == ByReplay || k.Cause == ByBackfill || k.NextFire.add(task.Offset()) <= t.clock
+	// A short hiccup must not put a task behind those with a real backlog.
+	late := k.Cause == ByReplay || k.Cause == ByBackfill || max(k.NextFire, k.FireTime.add(StaleAfter)).add(task.Offset()) <= t.clock
 	blocksPunctual := k.Gated && k.Cause != BySchedule && g.first != nil && g.dueAt(g.first) <= t.clock.add(Lookahead)
 	if late && !blocksPunctual {
 		e.Lane = behind

@@ -74,7 +74,7 @@ func TestALostRunKeepsItsGateShutUntilItsSuccessorOrItsReturn(t *testing.T) {
 			r.Errorf("protected for %v, want until the next fire time", c.Protected)
 		}
 		a.die()
-		manual, err := r.Trigger(r.ctx, "nightly", nil)
+		manual, err := r.AddTrigger(r.ctx, "nightly", nil, nil)
 		r.check(err)
 		b.claimNone("the lost run may still be going")
 
@@ -112,7 +112,7 @@ func TestReplayOfALostTickWaitsUnlessForced(t *testing.T) {
 
 		_, err := r.Resolve(r.ctx, claims["resolved"].TickID, done)
 		r.check(err)
-		manual, err := r.Trigger(r.ctx, "resolved", nil)
+		manual, err := r.AddTrigger(r.ctx, "resolved", nil, nil)
 		r.check(err)
 		b.claimOne(manual[0].FireTime)
 		r.expectStates("resolved", done, running)
@@ -236,6 +236,6 @@ func TestALostRunsStatementIsKilledBeforeItsSuccessorStarts(t *testing.T) {
 		if b.claimOne(r.base); r.db.Int(r, sleeping) != 0 {
 			r.Fatal("the successor runs beside the statement")
 		}
-		<-ended
+		r.Log("the statement ended with:", <-ended)
 	})
 }

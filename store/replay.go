@@ -64,7 +64,7 @@ func (s *subject) checkReplay(id int64, force bool) error {
 	case s.gate.revision.removed():
 		return Errorf(ErrConflict, "tick %d belongs to task %q, which was removed", id, s.gate.Task)
 	case s.tick.State == Done && !force:
-		return Errorf(ErrConflict, "tick %d is done, and would do its work twice: force the replay if you mean that", id)
+		return Errorf(ErrConflict, "tick %d is done, and would do its work twice: add --force if you mean that", id)
 	}
 	return nil
 }

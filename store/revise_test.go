@@ -30,10 +30,10 @@ func TestWaitingTicksFollowAChangeOfOverlap(t *testing.T) {
 	onEveryDatabase(t, func(r *rig) {
 		task := store.Task{Name: "pay", CatchUp: store.CatchUpAll, Overlap: store.OverlapAllow}
 		r.put(task)
-		times := []time.Time{r.ago(4 * time.Second), r.ago(3 * time.Second), r.ago(2 * time.Second), r.ago(time.Second), r.base}
+		times := []time.Time{r.ago(3 * time.Second), r.ago(2 * time.Second), r.ago(time.Second), r.base}
 		r.insert("pay", times...)
 		a := r.seat("a")
-		a.claim(2) // The newest, which is punctual, and the oldest.
+		a.claim(1)
 
 		task.Overlap = store.OverlapWait
 		r.put(task)
@@ -44,7 +44,7 @@ func TestWaitingTicksFollowAChangeOfOverlap(t *testing.T) {
 		if claims := a.claim(10); len(claims) != 2 {
 			r.Errorf("claimed %d ticks, want the two that were waiting", len(claims))
 		}
-		r.expectStates("pay", running, running, running, running, running)
+		r.expectStates("pay", running, running, running, running)
 	})
 }
 
@@ -57,7 +57,7 @@ func TestPauseHoldsScheduledTicksButNotATrigger(t *testing.T) {
 		r.put(store.Task{Name: "pay", Retries: 1}) // A deploy does not undo it.
 		a.claimNone("the task is paused")
 
-		manual, err := r.Trigger(r.ctx, "pay", []byte(`{"dry":true}`))
+		manual, err := r.AddTrigger(r.ctx, "pay", []byte(`{"dry":true}`), nil)
 		r.check(err)
 		c := a.claimOne(manual[0].FireTime)
 		if a.finish(c, store.Succeeded, ""); string(c.Args) != `{"dry":true}` || !manual[0].Manual {
@@ -79,7 +79,7 @@ func TestDeletingATaskCancelsWhatWaits(t *testing.T) {
 		}
 		a.finish(c, store.Succeeded, "")
 		r.expectStates("pay", done, cancelled, cancelled)
-		if _, err := r.Trigger(r.ctx, "pay", nil); !errors.Is(err, store.ErrNotFound) {
+		if _, err := r.AddTrigger(r.ctx, "pay", nil, nil); !errors.Is(err, store.ErrNotFound) {
 			r.Errorf("trigger of a removed task: %v", err)
 		}
 	})
@@ -160,11 +160,11 @@ func TestOncePerHoldsAcrossScheduleTriggerAndBackfill(t *testing.T) {
 		if r.check(err); len(added) != 1 || !added[0].FireTime.Equal(day(3, 1)) {
 			r.Errorf("backfilled %+v, want only the free day", added)
 		}
-		if _, err := r.Trigger(r.ctx, "pay", nil); err != nil {
+		if _, err := r.AddTrigger(r.ctx, "pay", nil, nil); err != nil {
 			r.Fatal(err)
 		}
 		before := time.Now()
-		_, err = r.Trigger(r.ctx, "pay", nil)
+		_, err = r.AddTrigger(r.ctx, "pay", nil, nil)
 		if newDay := r.base.Add(8*time.Hour).Day() != before.UTC().Add(8*time.Hour+time.Second).Day(); !newDay && !errors.Is(err, store.ErrConflict) {
 			r.Errorf("second trigger in a day: %v", err)
 		}

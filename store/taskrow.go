@@ -59,8 +59,11 @@ func (t *tx) lockTask(name string) (*taskRow, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(tasks) == 0 || tasks[0].Origin == removed {
+	if len(tasks) == 0 {
 		return nil, noTask(name)
+	}
+	if tasks[0].Origin == removed {
+		return nil, Errorf(ErrNotFound, "task %q was removed by %s", name, tasks[0].revision.Actor)
 	}
 	return tasks[0], t.readClock()
 }

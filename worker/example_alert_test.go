@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/store"
 	"github.com/tickq/tickq/worker"
 )
@@ -16,7 +17,7 @@ func ExampleConfig_onAlert() {
 	db, err := store.Open(ctx, address)
 	check(err)
 	check(db.PutTasks(ctx, nil, []store.Task{{Name: "sync"}}))
-	_, err = db.Trigger(ctx, "sync", nil)
+	_, err = producer.Trigger(ctx, db, "sync", nil)
 	check(err)
 
 	onAlert := func(_ context.Context, alerts []store.Alert) error {

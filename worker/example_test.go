@@ -148,7 +148,7 @@ func runOnce(task store.Task, register func(*worker.Worker)) {
 	check(err)
 	defer func() { check(db.Close()) }()
 	check(db.PutTasks(ctx, nil, []store.Task{task}))
-	ticks, err := db.Trigger(ctx, task.Name, nil)
+	ticks, err := producer.Trigger(ctx, db, task.Name, nil)
 	check(err)
 
 	w := worker.New(db, worker.Config{Observe: func(r worker.Report) {

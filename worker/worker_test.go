@@ -52,7 +52,7 @@ func (s *site) trigger(task store.Task) int64 {
 	if err := s.db.PutTasks(s.Context(), nil, []store.Task{task}); err != nil {
 		s.Fatal(err)
 	}
-	ticks, err := s.db.Trigger(s.Context(), task.Name, nil)
+	ticks, err := s.db.AddTrigger(s.Context(), task.Name, nil, nil)
 	if err != nil {
 		s.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tickq/tickq/producer"
 	"github.com/tickq/tickq/store"
 )
 
@@ -25,7 +26,7 @@ while the task is paused. The schedule does not change.`,
 			if _, err := c.findTask(ctx, task); err != nil {
 				return err
 			}
-			ticks, err := c.db.Trigger(ctx, task, json.RawMessage(args))
+			ticks, err := producer.Trigger(ctx, c.db, task, json.RawMessage(args))
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 )
 
 // member is the workload that scale gives its child processes.
@@ -23,25 +24,19 @@ func (b *bench) scale(ctx context.Context) (figures, error) {
 		return nil, err
 	}
 	running, stop := context.WithCancelCause(ctx)
-	exits := make(chan error, b.workers)
+	var children sync.WaitGroup
 	for range b.workers {
 		child := exec.CommandContext(running, self, "--slots", strconv.Itoa(b.slots), "--handler", b.handler, member)
 		child.Env, child.Stderr = append(os.Environ(), "TICKQ_DB="+b.db.address), os.Stderr
 		child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
-		go func() {
-			err := child.Run()
-			stop(err)
-			exits <- err
-		}()
+		children.Go(func() { stop(child.Run()) })
 	}
 	err = await(running, func() (bool, error) {
 		left, err := b.db.count(ctx, `SELECT EXISTS (SELECT 1 FROM tickq_ready) OR EXISTS (SELECT 1 FROM tickq_claims)`)
 		return left == 0, err
 	})
 	stop(nil)
-	for range b.workers {
-		<-exits
-	}
+	children.Wait()
 	if err != nil {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func TestAFailureIsLoggedOnceAndDeliveredOnceByWhoeverCan(t *testing.T) {
 		if err := s.PutTasks(t.Context(), nil, []store.Task{{Name: "sync", Handler: "work"}}); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := s.Trigger(t.Context(), "sync", nil); err != nil {
+		if _, err := s.AddTrigger(t.Context(), "sync", nil, nil); err != nil {
 			t.Fatal(err)
 		}
 		testdb.Eventually(t, "the alert in the log", func() bool { return logs.FilterMessage("alert").Len() > 0 })

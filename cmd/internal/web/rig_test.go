@@ -88,7 +88,7 @@ func newRig(t *testing.T, raw *testdb.DB) *rig {
 
 // failedTick runs a task, and returns the tick's number.
 func (r *rig) failedTick(task string) string {
-	ticks, err := r.db.Trigger(r.t.Context(), task, nil)
+	ticks, err := producer.Trigger(r.t.Context(), r.db, task, nil)
 	check(r.t, err)
 	_, err = r.db.Await(r.t.Context(), ticks[0].ID)
 	check(r.t, err)

@@ -81,7 +81,7 @@ func triggerTask(c *request.Call, in trigger) (list[store.Tick], error) {
 	if in.Wait > maxWait {
 		return list[store.Tick]{}, request.Invalid("wait: is above the limit, 1m: ask for the tick again to wait longer")
 	}
-	ticks, err := c.DB.Trigger(c.Context(), c.PathValue("name"), in.Args)
+	ticks, err := producer.Trigger(c.Context(), c.DB, c.PathValue("name"), in.Args)
 	if err != nil || in.Wait == 0 {
 		return listOf(ticks, err)
 	}

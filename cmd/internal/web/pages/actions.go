@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickq/tickq/cmd/internal/web/request"
+	"github.com/tickq/tickq/producer"
 )
 
 func triggerTask(v *visit) (string, error) {
@@ -15,7 +16,7 @@ func triggerTask(v *visit) (string, error) {
 	if err := v.bind(&form); err != nil {
 		return "", err
 	}
-	ticks, err := v.DB.Trigger(v.Context(), v.PathValue("name"), form.Args)
+	ticks, err := producer.Trigger(v.Context(), v.DB, v.PathValue("name"), form.Args)
 	if len(ticks) == 1 {
 		return withNotice(tickLink(ticks[0].ID), "trigger", 1), err
 	}
