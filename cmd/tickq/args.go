@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ func argsBetween(least, most int) cobra.PositionalArgs {
 			return usagef("-f names the task file: write --follow")
 		case len(args) < least:
 			return usagef("an argument is missing: write %s", cmd.UseLine())
+		case most == 0 && len(args) > 0 && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(args[0])):
+			return usagef("name the task file with -f: write %s -f %.200s", cmd.CommandPath(), args[0])
 		case len(args) > most:
 			return usagef("the argument %.60q is one too many: write %s, with quotes round a value that has blanks", args[most], cmd.UseLine())
 		}
