@@ -39,7 +39,7 @@ spec:
           image: registry.example.com/tickq:1 # Build it from the Dockerfile.
           args: [run, --file=/etc/tickq/tickq.yaml, "--listen=:8080", --stop-timeout=5m]
           envFrom:
-            - secretRef: {name: tickq} # TICKQ_DB, TICKQ_TOKEN, and the task file's ${VAR}.
+            - secretRef: {name: tickq} # TICKQ_DB, the tokens, and the task file's ${VAR}.
           ports:
             - {name: http, containerPort: 8080}
           # /healthz fails while the database is away. As a liveness probe it would restart

@@ -30,4 +30,5 @@ tasks:
   # income:
   #   schedule: "@daily"
   #   catch_up: all # After an outage, run every missed day, not only the latest.
+  #   once_per: day # A trigger cannot credit a day a second time.
   #   sql: INSERT INTO income (user_id, day, amount) SELECT id, :prev_date, balance * rate FROM accounts
