@@ -72,21 +72,34 @@ func (t *tx) findNext() error {
 	return nil
 }
 
-// findExpected finds most gates' first ticks with one query: the tick that just
-// ended knew its successor's fire time.
+// findExpected finds most gates' first ticks at once: the tick that just ended knew
+// its successor's fire time.
 func (t *tx) findExpected(gates []*gate) error {
-	const query = `SELECT ` + freshColumns + ` FROM tickq_ticks FORCE INDEX (one_per_due_time)
-		WHERE (task, fire_time, shard) IN (?) AND gated AND ` + isFresh
-	gates = filter(gates, func(g *gate) bool { return g.first == nil && g.LineStart <= g.expected && g.expected <= g.LineEnd })
-	ticks, err := fresh(selectByKey[tick](t, query, gates, func(g *gate) []any { return []any{g.Task, g.expected, g.Shard} }))
-	byID := indexBy(gates, gateID)
-	for _, k := range ticks {
-		// After an edit of the schedule another tick may lie between the two.
-		if g := byID[k.GateID]; k.PrevFire < g.LineStart {
-			g.first = k
+	const (
+		from   = `SELECT ` + freshColumns + ` FROM tickq_ticks `
+		byID   = from + `FORCE INDEX (PRIMARY) WHERE id IN (?) AND gated AND ` + isFresh
+		byTime = from + `FORCE INDEX (one_per_due_time) WHERE (task, fire_time, shard) IN (?) AND gated AND ` + isFresh
+		enough = 50
+	)
+	seeking := func(g *gate) bool { return g.first == nil && g.LineStart <= g.expected && g.expected <= g.LineEnd }
+	gates = filter(gates, seeking)
+	seekers := indexBy(gates, gateID)
+	accept := func(ticks []*tick, err error) error {
+		for _, k := range ticks {
+			// After an edit of the schedule another tick may lie between the two.
+			if g := seekers[k.GateID]; g != nil && k.FireTime == g.expected && k.PrevFire < g.LineStart {
+				g.first = k
+			}
+		}
+		return err
+	}
+	// A backlog is inserted in runs, so the successor mostly has the next id, and that costs the server half as much.
+	if len(gates) >= enough {
+		if err := accept(fresh(selectIn[tick](t, byID, project(gates, func(g *gate) int64 { return g.loaded.TickID + 1 })))); err != nil {
+			return err
 		}
 	}
-	return err
+	return accept(fresh(selectByKey[tick](t, byTime, filter(gates, seeking), func(g *gate) []any { return []any{g.Task, g.expected, g.Shard} })))
 }
 
 func (t *tx) findNextAt(g *gate) error {
