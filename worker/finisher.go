@@ -14,15 +14,15 @@ import (
 const finishers = 4
 
 // longestYield is how long a finisher may stand back for claims.
-const longestYield = 200 * time.Millisecond
+const longestYield = 300 * time.Millisecond
 
 // finisher stores outcomes, and keeps trying until they are stored. A quiet worker
 // does not wait: a batch is whatever ended while the last one was being written.
 type finisher struct {
 	worker *Worker
 	wake   chan struct{}
-	// floods counts the queues that are claiming full batches of punctual ticks.
-	floods atomic.Int32
+	// resume is when it stops standing back for claims.
+	resume atomic.Pointer[time.Time]
 
 	mu      sync.Mutex
 	waiting []*run
@@ -31,7 +31,9 @@ type finisher struct {
 }
 
 func newFinisher(w *Worker) *finisher {
-	return &finisher{worker: w, wake: make(chan struct{}, 1), busy: map[int64]bool{}}
+	f := &finisher{worker: w, wake: make(chan struct{}, 1), busy: map[int64]bool{}}
+	f.standBack(0)
+	return f
 }
 
 func (f *finisher) add(runs ...*run) {
@@ -72,10 +74,12 @@ func (f *finisher) unlock(batch []*run) {
 	}
 }
 
-// yield lets a flood of punctual ticks start first, for a moment. Their lateness
-// counts for more than that of the records, and both wait for the same server.
+// standBack lets a flood of punctual ticks start first. Their lateness counts for
+// more than that of the records, and both wait for the same server.
+func (f *finisher) standBack(d time.Duration) { f.resume.Store(new(time.Now().Add(d))) }
+
 func (f *finisher) yield() {
-	for deadline := time.Now().Add(longestYield); f.floods.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(longestYield); time.Now().Before(*f.resume.Load()) && time.Now().Before(deadline); {
 		time.Sleep(2 * time.Millisecond)
 	}
 }

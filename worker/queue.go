@@ -46,7 +46,11 @@ func newQueue(w *Worker, name string, slots int) *queue {
 func (q *queue) reserve() int {
 	q.counts.Lock()
 	defer q.counts.Unlock()
-	n := max(min(q.slots-q.busy, backlogFactor*q.slots-q.held, batchSize), 0)
+	room := backlogFactor*q.slots - q.held
+	if room < batchSize {
+		q.finisher.standBack(0) // Claims are waiting for it now.
+	}
+	n := max(min(q.slots-q.busy, room, batchSize), 0)
 	q.busy, q.held = q.busy+n, q.held+n
 	return n
 }
@@ -67,14 +71,17 @@ func (q *queue) keepClaiming(ctx context.Context) {
 		if q.feed.Blocked() {
 			q.node.Complain("due ticks are locked by another node; waiting for it or for the database to cut it off", zap.String("queue", q.name))
 		}
-		switch n := q.reserve(); {
-		case n == 0:
+		n := q.reserve()
+		if n == 0 {
 			select {
 			case <-ctx.Done():
 			case <-q.freed:
+				if q.slots >= batchSize {
+					time.Sleep(time.Millisecond) // More are about to come free.
+				}
 			case <-time.After(200 * time.Millisecond): // The feed must stay current, for Pressing.
 			}
-		case q.claim(ctx, n) == batchSize:
+		} else if q.claim(ctx, n) {
 			q.claimFlood(ctx)
 		}
 	}
@@ -82,17 +89,13 @@ func (q *queue) keepClaiming(ctx context.Context) {
 
 // claimFlood keeps two claims going at once, for as long as both come back full.
 func (q *queue) claimFlood(ctx context.Context) {
-	if q.feed.Pressing() {
-		q.finisher.floods.Add(1)
-		defer q.finisher.floods.Add(-1)
-	}
 	var claimers sync.WaitGroup
 	var over atomic.Bool
-	deadline := time.Now().Add(longestYield)
+	deadline := time.Now().Add(200 * time.Millisecond)
 	for range 2 {
 		claimers.Go(func() {
 			for !over.Load() {
-				if n := q.reserve(); n == 0 || q.claim(ctx, n) < batchSize || time.Now().After(deadline) {
+				if n := q.reserve(); n == 0 || !q.claim(ctx, n) || time.Now().After(deadline) {
 					over.Store(true)
 				}
 			}
@@ -101,15 +104,19 @@ func (q *queue) claimFlood(ctx context.Context) {
 	claimers.Wait()
 }
 
-// claim fills up to n reserved slots, and returns how many it did.
-func (q *queue) claim(ctx context.Context, n int) int {
+// claim fills up to n reserved slots. It reports a flood: a large claim that came back full.
+func (q *queue) claim(ctx context.Context, n int) (flood bool) {
 	claims, err := q.feed.Claim(ctx, n)
+	flood = len(claims) == n && n >= batchSize/2
+	if flood && q.feed.Pressing() {
+		q.finisher.standBack(time.Until(claims[0].Asked) + 60*time.Millisecond)
+	}
 	q.release(n-len(claims), n-len(claims))
 	q.start(claims, err == nil)
 	if err != nil {
 		q.node.Trouble(ctx, "claim ticks", err)
 	}
-	return len(claims)
+	return flood
 }
 
 func (q *queue) keepSweeping(ctx context.Context) {
