@@ -114,7 +114,7 @@ func (f *Feed) horizon() instant { return f.clock.add(time.Since(f.peeked) + f.l
 // nextLead allows for one claim, or for filling every slot. It is partly random,
 // or among equal workers the same one would always come first.
 func (f *Feed) nextLead() time.Duration {
-	const least, perSlot = 5 * time.Millisecond, 20 * time.Microsecond
+	const least, perSlot = 5 * time.Millisecond, 40 * time.Microsecond
 	lead := min(least+f.pace+time.Duration(f.slots)*perSlot, MaxLead*2/3)
 	return lead + rand.N(lead/2)
 }
