@@ -23,6 +23,8 @@ type dialect struct {
 	translate func(query string) string
 	// pick is an expression that gives each value to the rows from its id up to the next.
 	pick func(ids, values []string) string
+	// datetime is a literal for a DATETIME column.
+	datetime func(instant) string
 	// tuples makes a list of row values fit for IN.
 	tuples func(list string) string
 	// deleteKeys deletes rows by a key of whole numbers, given as a JSON array of
@@ -38,6 +40,7 @@ var mysqlDialect = &dialect{
 	begin:     `START TRANSACTION`,
 	now:       `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))`,
 	translate: func(query string) string { return query },
+	datetime:  func(at instant) string { return "TIMESTAMP " + quotedTime(at) }, // Bare text would be parsed for each row.
 	tuples:    func(list string) string { return list },
 	// INTERVAL is a binary search, where CASE would try each id in turn.
 	pick: func(ids, values []string) string {
@@ -62,6 +65,7 @@ var sqliteDialect = &dialect{
 	begin:     `BEGIN IMMEDIATE`, // The file's write lock does the work of every row lock.
 	translate: toSQLite,
 	pick:      halve,
+	datetime:  quotedTime,
 	tuples:    func(list string) string { return "SELECT * FROM (VALUES " + list + ")" }, // A bare list would use no index.
 	deleteKeys: func(table string, key []string, condition string) string {
 		var parts []string
@@ -74,6 +78,8 @@ var sqliteDialect = &dialect{
 	contended:    func(err error) bool { return strings.Contains(err.Error(), "SQLITE_BUSY") },
 	missingTable: func(err error) bool { return strings.Contains(err.Error(), "no such table") },
 }
+
+func quotedTime(at instant) string { return at.time().Format("'2006-01-02 15:04:05.000000'") }
 
 // halve writes a binary search as nested conditions.
 func halve(ids, values []string) string {

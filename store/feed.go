@@ -13,7 +13,7 @@ import (
 const (
 	// pollInterval is how soon an idle worker sees a trigger or a replay from
 	// another process. Scheduled ticks are inserted further ahead than this.
-	pollInterval = 800 * time.Millisecond
+	pollInterval = 850 * time.Millisecond
 	// busyPollInterval is how often a worker that keeps finding ticks looks back for those it passed.
 	busyPollInterval = 200 * time.Millisecond
 	// commitMargin is how far behind the clock a new entry may appear, because its

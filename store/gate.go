@@ -106,9 +106,8 @@ func (t *tx) openGate(g *gate, busyUntil instant) {
 }
 
 func (t *tx) saveGates(gates []*gate) error {
-	stamp := t.clock.time().Format("2006-01-02 15:04:05.000000")
 	return updateRows(t, "tickq_gates", filter(gates, func(g *gate) bool { return g.gateRow != g.loaded }), gateID,
-		set("update_time", func(*gate) string { return stamp }),
+		func(*update, []*gate) string { return "update_time = " + t.datetime(t.clock) },
 		setChanged("`execute`", func(g *gateRow) bool { return g.Execute }),
 		func(u *update, gates []*gate) string {
 			return "version = version + " + perRow(u, gates, func(g *gate) int64 { return g.Version - g.loaded.Version })

@@ -2,6 +2,7 @@ package store
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -65,6 +66,8 @@ type tick struct {
 	StartedAt  instant `db:"started_at"`
 	FinishedAt instant `db:"finished_at"`
 	Reason     string  `db:"reason"`
+
+	wasFresh bool
 }
 
 const tickColumns = `id, gate_id, fire_time, prev_fire, next_fire, shards, gated, cause, state, args,
@@ -115,7 +118,7 @@ const (
 
 func fresh(ticks []*tick, err error) ([]*tick, error) {
 	for _, k := range ticks {
-		k.State, k.Cause = Pending, BySchedule
+		k.State, k.Cause, k.wasFresh = Pending, BySchedule, true
 	}
 	return ticks, err
 }
@@ -135,21 +138,27 @@ func (t *tx) loadWaiting(ids []int64) (map[int64]*tick, error) {
 func (t *tx) saveTicks() error {
 	ticks := t.changedTicks
 	t.changedTicks = nil
-	return updateRows(t, "tickq_ticks", ticks, tickID,
+	columns := []column[*tick]{
 		set("state", func(k *tick) string { return string(k.State) }),
-		set("flag", (*tick).flag),
-		set("cause", func(k *tick) string { return string(k.Cause) }),
-		set("gated", func(k *tick) bool { return k.Gated }),
 		set("attempt", func(k *tick) int { return k.Attempt }),
-		set("failures", func(k *tick) int { return k.Failures }),
-		set("losses", func(k *tick) int { return k.Losses }),
-		set("refusals", func(k *tick) int { return k.Refusals }),
-		set("retry_at", func(k *tick) instant { return k.RetryAt }),
 		set("node", func(k *tick) string { return k.Node }),
 		set("started_at", func(k *tick) instant { return k.StartedAt }),
 		set("finished_at", func(k *tick) instant { return k.FinishedAt }),
 		set("reason", func(k *tick) string { return excerpt(k.Reason) }),
-	)
+	}
+	// A fresh tick that is done has the other columns as they were inserted.
+	if !slices.ContainsFunc(ticks, func(k *tick) bool { return k.State != Done || !k.wasFresh }) {
+		return updateRows(t, "tickq_ticks", ticks, tickID, columns...)
+	}
+	return updateRows(t, "tickq_ticks", ticks, tickID, append(columns,
+		set("flag", (*tick).flag),
+		set("cause", func(k *tick) string { return string(k.Cause) }),
+		set("gated", func(k *tick) bool { return k.Gated }),
+		set("failures", func(k *tick) int { return k.Failures }),
+		set("losses", func(k *tick) int { return k.Losses }),
+		set("refusals", func(k *tick) int { return k.Refusals }),
+		set("retry_at", func(k *tick) instant { return k.RetryAt }),
+	)...)
 }
 
 // MaxReasonSize is the most bytes stored of a reason or a handler's message.

@@ -14,6 +14,8 @@ const (
 	keepUnresolved = 90 * 24 * time.Hour
 
 	pruneInterval = 10 * time.Second
+	// firstPrune is when a new task is first swept, unless it has a Keep.
+	firstPrune = 24 * time.Hour
 	// pruneStint is how long a node goes on taking up more tasks before it looks at the clock again.
 	pruneStint = time.Minute
 	// idleTurn is how often the turn is taken with nothing to prune, so that a long
@@ -156,7 +158,7 @@ func (t *tx) pruneAt(names []string, at instant) error {
 // pruneSooner has the next pass look at tasks whose Keep changes, or that had ended.
 func (t *tx) pruneSooner(changes []change) error {
 	changes = filter(changes, func(c change) bool {
-		return c.row.RevisionID != 0 && (c.task.Keep != c.row.task().Keep || c.row.endedAt() != never)
+		return c.task.Keep != c.row.task().Keep || c.row.RevisionID != 0 && c.row.endedAt() != never
 	})
 	return t.pruneAt(project(changes, func(c change) string { return c.row.Name }), 0)
 }

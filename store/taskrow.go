@@ -70,8 +70,11 @@ func (t *tx) lockTask(name string) (*taskRow, error) {
 
 // createAndLockTasks gives new names a row that reads as removed until it is revised.
 func (t *tx) createAndLockTasks(names []string) ([]*taskRow, error) {
-	err := insertRows(t, `INSERT INTO tickq_tasks (name) VALUES (?) ON DUPLICATE KEY UPDATE name = name`, distinct(names),
-		func(name string) []any { return []any{name} })
+	if err := t.readClock(); err != nil {
+		return nil, err
+	}
+	err := insertRows(t, `INSERT INTO tickq_tasks (name, prune_at) VALUES (?) ON DUPLICATE KEY UPDATE name = name`, distinct(names),
+		func(name string) []any { return []any{name, t.clock.add(firstPrune)} })
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,8 @@ type Upkeep struct {
 func (s *Store) Upkeep(ctx context.Context) (Upkeep, error) {
 	type row struct {
 		Upkeep
-		Chores int `db:"chores"`
+		Chores int     `db:"chores"`
+		Now    instant `db:"now"`
 	}
 	t, news := s.glance(ctx), s.alerted.next()
 	now := t.nowSQL()
@@ -38,7 +39,7 @@ func (s *Store) Upkeep(ctx context.Context) (Upkeep, error) {
 	deadline := func(end string) string {
 		return dueSQL(`(SELECT `+end+`(check_at) FROM tickq_deadlines)`, now, 2*longestUnchecked)
 	}
-	rows, err := selectRows[row](t, `SELECT (SELECT COUNT(*) FROM tickq_chores) AS chores,
+	rows, err := selectRows[row](t, `SELECT `+now+` AS now, (SELECT COUNT(*) FROM tickq_chores) AS chores,
 		EXISTS (SELECT 1 FROM tickq_incidents) AS collect,
 		`+delivery(ToLog)+` AS log,
 		`+delivery(ToCallback)+` AS callback,
@@ -46,8 +47,8 @@ func (s *Store) Upkeep(ctx context.Context) (Upkeep, error) {
 		COALESCE(`+deadline("MIN")+` OR `+deadline("MAX")+`, FALSE) AS deadlines,
 		`+turn(pruneChore, pruneWorkSQL(now))+` AS prune`)
 	if names := []string{string(ToCallback), string(ToLog), pruneChore, watchChore}; err == nil && rows[0].Chores < len(names) {
-		err = insertRows(s.on(ctx, s.pools.write), `INSERT INTO tickq_chores (name) VALUES (?) ON DUPLICATE KEY UPDATE name = name`,
-			names, func(name string) []any { return []any{name} })
+		err = insertRows(s.on(ctx, s.pools.write), `INSERT INTO tickq_chores (name, due_at) VALUES (?) ON DUPLICATE KEY UPDATE name = name`,
+			names, func(name string) []any { return []any{name, rows[0].Now} })
 	}
 	if err != nil {
 		return Upkeep{}, fmt.Errorf("look for housekeeping: %w", err)

@@ -44,7 +44,7 @@ func (r *reaper) pass(ctx context.Context) (pause time.Duration, err error) {
 	}
 	r.clock, r.read = survey.Now, time.Now()
 
-	pause = beatInterval
+	pause = 3 * beatInterval / 2 // Soon enough to see a silent node well before a default lease ends.
 	for _, peer := range survey.Silent {
 		if peer == r.ID {
 			continue
