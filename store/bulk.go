@@ -123,13 +123,48 @@ func updateRows[T any](t *tx, table string, rows []T, id func(T) int64, columns 
 		u := &update{dialect: t.dialect, ids: project(chunk, func(row T) string { return literal(id(row)) })}
 		assignments := project(columns, func(c column[T]) string { return c(u, chunk) })
 		assignments = slices.DeleteFunc(assignments, func(a string) bool { return a == "" })
-		query := "UPDATE " + table + " FORCE INDEX (PRIMARY) SET " + strings.Join(assignments, ", ") +
-			" WHERE id IN (" + strings.Join(u.ids, ",") + ")"
+		where := idsIn(project(chunk, id))
+		if t.foreign { // Under the caller's REPEATABLE READ, a range would lock the gap after it.
+			where = "id IN (" + strings.Join(u.ids, ",") + ")"
+		}
+		query := "UPDATE " + table + " FORCE INDEX (PRIMARY) SET " + strings.Join(assignments, ", ") + " WHERE " + where
 		if _, err := t.exec(query, u.args...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// idsIn is a condition for sorted, distinct ids. Ticks that are due together mostly
+// have consecutive ones, and the server reads a range much faster than a list.
+//
+// A locking read looks at the row after a range, so use it only where that cannot
+// wait: in an UPDATE, or with SKIP LOCKED.
+func idsIn(ids []int64) string {
+	const shortestMeanRun, mostRuns = 12, 24 // Each row is compared with every range.
+	var ranges []string
+	for first, i := 0, 1; i <= len(ids); i++ {
+		if i < len(ids) && ids[i] == ids[i-1]+1 {
+			continue
+		}
+		ranges, first = append(ranges, "id BETWEEN "+literal(ids[first])+" AND "+literal(ids[i-1])), i
+		if len(ranges) > min(len(ids)/shortestMeanRun, mostRuns) {
+			return "id IN (" + strings.Join(project(ids, literal), ",") + ")"
+		}
+	}
+	return "(" + strings.Join(ranges, " OR ") + ")"
+}
+
+// selectIDs is selectIn for a query with "id IN (?)" that waits for no lock.
+func selectIDs[T any](t *tx, query string, ids []int64) (found []*T, err error) {
+	for chunk := range slices.Chunk(distinct(ids), chunkSize) {
+		rows, err := selectRows[T](t, strings.Replace(query, "id IN (?)", idsIn(chunk), 1))
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, rows...)
+	}
+	return found, nil
 }
 
 // deleteIDs deletes rows from a table whose key is id.

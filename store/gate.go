@@ -64,7 +64,14 @@ func (g *gate) task() *Task { return &g.revision.Task }
 
 // loadGates reads gates, each with the revision in force.
 func (t *tx) loadGates(ids []int64, lock locking) (map[int64]*gate, error) {
-	gates, err := selectIn[gate](t, `SELECT `+gateColumns+` FROM tickq_gates FORCE INDEX (PRIMARY) WHERE id IN (?)`+string(lock), ids)
+	query := `SELECT ` + gateColumns + ` FROM tickq_gates FORCE INDEX (PRIMARY) WHERE id IN (?)` + string(lock)
+	var gates []*gate
+	var err error
+	if lock == waitForRow {
+		gates, err = selectIn[gate](t, query, ids)
+	} else {
+		gates, err = selectIDs[gate](t, query, ids)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -125,7 +125,7 @@ func fresh(ticks []*tick, err error) ([]*tick, error) {
 
 // loadWaiting is loadTicks, unlocked, for ticks that are likely to be fresh.
 func (t *tx) loadWaiting(ids []int64) (map[int64]*tick, error) {
-	ticks, err := fresh(selectIn[tick](t, `SELECT `+freshColumns+` FROM tickq_ticks FORCE INDEX (PRIMARY) WHERE id IN (?) AND `+isFresh, ids))
+	ticks, err := fresh(selectIDs[tick](t, `SELECT `+freshColumns+` FROM tickq_ticks FORCE INDEX (PRIMARY) WHERE id IN (?) AND `+isFresh, ids))
 	if err != nil {
 		return nil, err
 	}

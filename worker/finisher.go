@@ -43,14 +43,16 @@ func (f *finisher) add(runs ...*run) {
 	nudge(f.wake)
 }
 
-// take returns up to limit runs that no other batch would wait for.
+// take returns about limit runs that no other batch would wait for.
 func (f *finisher) take(limit int) (batch []*run) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	rest := f.waiting[:0]
+	taken := map[int64]bool{}
 	for _, r := range f.waiting {
-		if len(batch) < limit && !f.busy[r.claim.Batch] {
-			batch = append(batch, r)
+		// Ticks that were claimed together stay together, also a little past the limit: their rows are neighbours.
+		if id := r.claim.Batch; !f.busy[id] && (len(batch) < limit*4/5 || taken[id] && limit == batchSize || len(batch) == 0) {
+			batch, taken[id] = append(batch, r), true
 		} else {
 			rest = append(rest, r)
 		}
@@ -60,7 +62,7 @@ func (f *finisher) take(limit int) (batch []*run) {
 	for _, r := range batch {
 		f.busy[r.claim.Batch] = true
 	}
-	if len(batch) == limit {
+	if len(batch) > 0 && len(rest) > 0 {
 		nudge(f.wake)
 	}
 	return batch
