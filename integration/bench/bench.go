@@ -21,6 +21,7 @@ type bench struct {
 	db                      *database
 	n, slots, tasks, shards int
 	producers, workers      int
+	stored                  bool
 	overlap                 store.Overlap
 	handler, profile        string
 }

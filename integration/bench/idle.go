@@ -36,17 +36,17 @@ func (b *bench) idle(ctx context.Context) (figures, error) {
 	}
 
 	const probes = 1
-	rss, err := residentMegabytes()
+	rss, err := processMegabytes("VmRSS")
 	return figures{"statements_per_second": round(float64(statements[1]-statements[0]-probes) / span.Seconds()), "rss_mb": rss}, err
 }
 
-func residentMegabytes() (float64, error) {
+func processMegabytes(field string) (float64, error) {
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
 		return 0, err
 	}
 	var kilobytes float64
-	_, rss, _ := strings.Cut(string(status), "VmRSS:")
+	_, rss, _ := strings.Cut(string(status), field+":")
 	_, err = fmt.Sscan(rss, &kilobytes)
 	return round(kilobytes / 1024), err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -38,7 +39,11 @@ func (b *bench) lateness(ctx context.Context, schedule string, first, last time.
 		duplicates int
 		all        = make(chan struct{})
 	)
-	running, stop, err := b.start(ctx, b.makeTasks(b.n, schedule, store.CatchUpLatest), &hooks{started: func(t worker.Tick) {
+	declared, putting, err := b.provide(ctx, b.makeTasks(b.n, schedule, store.CatchUpLatest))
+	if err != nil {
+		return nil, err
+	}
+	running, stop, err := b.start(ctx, declared, &hooks{started: func(t worker.Tick) {
 		ms := time.Since(t.FireTime).Seconds() * 1000
 		mu.Lock()
 		defer mu.Unlock()
@@ -73,9 +78,27 @@ func (b *bench) lateness(ctx context.Context, schedule string, first, last time.
 	stop()
 
 	out := percentiles(late)
-	out["missed"], out["duplicates"] = want-len(late), duplicates
+	if out["missed"], out["duplicates"] = want-len(late), duplicates; b.stored {
+		out["put_seconds"] = round(putting.Seconds())
+		if out["peak_rss_mb"], err = processMegabytes("VmHWM"); err != nil {
+			return nil, err
+		}
+	}
 	return out, b.db.expect(ctx, len(late), "ticks are stored as done",
 		`SELECT COUNT(*) FROM tickq_ticks WHERE state = 'done' AND fire_time BETWEEN ? AND ? AND `+measured, first.UnixMicro(), last.UnixMicro())
+}
+
+// provide returns the tasks for the node to declare, or else stores them.
+func (b *bench) provide(ctx context.Context, tasks []store.Task) (declared []store.Task, took time.Duration, err error) {
+	if !b.stored {
+		return tasks, 0, nil
+	}
+	for i := range tasks {
+		tasks[i].Zone, tasks[i].Args = zones[i%len(zones)], fmt.Appendf(nil, `{"customer":%d}`, i)
+	}
+	start := time.Now()
+	err = b.put(ctx, tasks)
+	return nil, time.Since(start), err
 }
 
 // percentiles are nearest-rank.

@@ -73,6 +73,7 @@ func run(ctx context.Context, args []string) (out figures, err error) {
 	flags.StringVar(&b.handler, "handler", "none", "what a tick does: "+handlerNames)
 	flags.IntVar(&b.producers, "producers", 1, "how many producers insert the ticks of drain")
 	flags.IntVar(&b.workers, "workers", 1, "how many worker processes scale runs")
+	flags.BoolVar(&b.stored, "stored", false, "store the tasks of burst or steady with PutTask, in mixed zones, instead of declaring them")
 	var around surroundings
 	flags.IntVar(&around.dormant, "dormant", 0, "first store this many tasks that are not due")
 	flags.IntVar(&around.orphans, "orphans", 0, "first store this many due ticks whose handler no worker has")

@@ -48,7 +48,7 @@ func (b *bench) soak(ctx context.Context) (sample figures, err error) {
 		sample = percentiles(recent)
 		sample["seconds"], sample["ticks"], sample["goroutines"] = elapsed, len(recent), runtime.NumGoroutine()
 		var errs [4]error
-		sample["rss_mb"], errs[0] = residentMegabytes()
+		sample["rss_mb"], errs[0] = processMegabytes("VmRSS")
 		sample["connections"], errs[1] = b.db.counter(ctx, "Threads_connected")
 		sample["rows"], errs[2] = b.db.count(ctx, `SELECT COUNT(*) FROM tickq_ticks`)
 		errs[3] = json.NewEncoder(os.Stderr).Encode(sample)

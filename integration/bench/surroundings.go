@@ -16,9 +16,11 @@ type surroundings struct {
 	snapshot                  bool
 }
 
+// zones are whole hours apart, so an hourly schedule fires at the same instant in all.
+var zones = []string{"UTC", "Asia/Shanghai", "Europe/Berlin", "America/New_York", "Australia/Sydney"}
+
 func (b *bench) surround(ctx context.Context, s surroundings) (release func(), err error) {
 	const page = 10_000
-	zones := []string{"UTC", "Asia/Shanghai", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"}
 	past := "@at " + time.Now().Add(-time.Minute).Format(time.RFC3339)
 	var tasks []store.Task
 	for i := 0; i < s.dormant+s.orphans && err == nil; i++ {
