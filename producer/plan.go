@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickq/tickq/store"
@@ -52,7 +53,11 @@ func plan(due store.Due) store.Plan {
 			prev, _ = s.schedule.Prev(at)
 		}
 		next, _ := line.next(at)
-		if last, reason := s.skipped(at, next, due.Now); reason != "" {
+		i, ticked := slices.BinarySearchFunc(due.Ticked, at, time.Time.Compare)
+		if last, reason := s.skipped(at, next, due.Now); reason != "" && !ticked {
+			if i < len(due.Ticked) {
+				last = earlier(last, s.lastBy(due.Ticked[i].Add(-instant)))
+			}
 			count := s.schedule.Count(at, last.Add(instant))
 			p.Gaps = append(p.Gaps, store.Gap{Task: s.task.Name, First: at, Last: last, Count: count, Reason: reason, Prev: prev})
 			at = last

@@ -7,6 +7,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"github.com/tickq/tickq/integration/testdb"
 	"github.com/tickq/tickq/store"
 )
 
@@ -94,4 +95,30 @@ func TestCheckNamesTheTaskAndTheKey(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+func TestAGapLeavesOutTicksThatStartedDuringAnEdit(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		s, ctx := db.Open(t), t.Context()
+		check := func(_ any, err error) {
+			if t.Helper(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		check(nil, s.PutTasks(ctx, nil, []store.Task{{Name: "t", Schedule: "@every 1s"}}))
+		check(s.Produce(ctx, 1, plan))
+		// Ten minutes ago an edit took the watermark back, and the fourth tick after it started all the same.
+		const shift = 600_000_000
+		db.Exec(t, `DELETE FROM tickq_ticks WHERE id <> 4`)
+		db.Exec(t, `UPDATE tickq_ticks SET state = 'done', fire_time = fire_time - ?`, shift)
+		db.Exec(t, `UPDATE tickq_revisions SET since = since - ?`, shift)
+		db.Exec(t, `UPDATE tickq_tasks SET produced_through = (SELECT since FROM tickq_revisions), last_fire = 0, visit_at = 0`)
+		check(db.Open(t).Produce(ctx, 1, plan))
+
+		covered := db.Int(t, `SELECT COUNT(*) FROM tickq_ticks JOIN tickq_gaps ON fire_time BETWEEN first_fire AND last_fire`)
+		if gaps := db.Int(t, `SELECT COUNT(*) FROM tickq_gaps`); covered != 0 || gaps != 2 {
+			t.Errorf("%d ticks lie in %d gaps, want none, and a gap on each side", covered, gaps)
+		}
+	})
 }

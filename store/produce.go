@@ -20,6 +20,8 @@ type Due struct {
 	Now time.Time
 	// Stored is set for a task from PutTask.
 	Stored bool
+	// Ticked are fire times after Through that have ticks already, oldest first. They go in no gap.
+	Ticked []time.Time
 	// Limit is the most fire times to plan.
 	Limit int
 }
@@ -181,10 +183,13 @@ func (t *tx) visit(tasks []*taskRow, planner Planner, produced *Produced) error 
 			break
 		}
 		width := max(r.task().shards(), len(r.gates))
-		plan := planner(Due{
+		plan, err := t.plan(r, planner, Due{
 			Revisions: history[r.Name], Through: r.ProducedThrough.time(), LastFire: r.LastFire.time(),
 			Now: t.clock.time(), Stored: r.Origin == stored, Limit: max(share/width, 1),
 		})
+		if err != nil {
+			return err
+		}
 		if !slices.Contains(unsettled, r) {
 			visited = append(visited, r)
 		}
@@ -204,6 +209,21 @@ func (t *tx) visit(tasks []*taskRow, planner Planner, produced *Produced) error 
 	}
 	produced.Tasks += len(visited)
 	return t.carryOut(visited, orders, gaps, produced)
+}
+
+// plan plans again if a gap could cover ticks that started while an edit was not
+// yet committed, and so could not be withdrawn.
+func (t *tx) plan(r *taskRow, planner Planner, due Due) (Plan, error) {
+	plan := planner(due)
+	if len(plan.Gaps) == 0 || r.ProducedThrough >= r.revision.since.add(Lookahead) || len(r.gates) == 0 {
+		return plan, nil
+	}
+	ticked, err := selectColumn[instant](t, `SELECT DISTINCT fire_time FROM tickq_ticks FORCE INDEX (one_per_due_time)
+		WHERE task = ? AND fire_time > ? ORDER BY fire_time LIMIT ?`, r.Name, r.ProducedThrough, chunkSize)
+	if due.Ticked = project(ticked, instant.time); len(ticked) > 0 {
+		plan = planner(due)
+	}
+	return plan, err
 }
 
 // carryOut turns orders into ticks or gaps, and saves their tasks.
