@@ -3,10 +3,12 @@ package httpcall
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,14 +22,24 @@ import (
 
 var quietLog = log.New(io.Discard, "", 0)
 
+// freeAddress stays below the ports that the system hands to the other tests' servers.
 func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 100 {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+ports.Add(1)%10000)); err == nil {
+			_ = listener.Close()
+			return listener.Addr().String()
+		}
 	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
+	t.Fatal("no free port")
+	return ""
 }
+
+// ports starts at a different place in each process.
+var ports = func() *atomic.Int64 {
+	var n atomic.Int64
+	n.Store(int64(os.Getpid()) * 50)
+	return &n
+}()
 
 // begin has a real worker run one tick of the call.
 func begin(t *testing.T, c Call) *onetick.Run {
