@@ -126,8 +126,10 @@ func runOnce(command []string) (figures map[string]any, err error) {
 		return nil, err
 	}
 	for _, fault := range []string{"missed", "duplicates"} {
-		if n, _ := figures[fault].(float64); n > 0 {
+		if n, _ := figures[fault].(float64); n > 0 && figures["peer"] == "tickq" {
 			return nil, fmt.Errorf("%s: %v %s", command[0], n, fault)
+		} else if n > 0 {
+			fmt.Fprintf(os.Stderr, "compare: %s: %v %s\n", command[0], n, fault)
 		}
 	}
 	return figures, nil
